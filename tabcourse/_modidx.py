@@ -444,6 +444,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                              'tabcourse/engine/split_views.py'),
                                               'tabcourse.engine.split_views._top_of': ( 'library/engine/split_views.html#_top_of',
                                                                                         'tabcourse/engine/split_views.py'),
+                                              'tabcourse.engine.split_views._without_font_complaints': ( 'library/engine/split_views.html#_without_font_complaints',
+                                                                                                         'tabcourse/engine/split_views.py'),
                                               'tabcourse.engine.split_views.render_dot': ( 'library/engine/split_views.html#render_dot',
                                                                                            'tabcourse/engine/split_views.py'),
                                               'tabcourse.engine.split_views.split_view': ( 'library/engine/split_views.html#split_view',

@@ -13,17 +13,17 @@ from contextlib import contextmanager
 import matplotlib as mpl
 
 # %% auto #0
-__all__ = ['use_course_style', 'expect_error']
+__all__ = ['COLOURS', 'use_course_style', 'expect_error']
 
-# %% ../nbs/library/lesson.ipynb #6f66b2f4
-_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"]
+# %% ../nbs/library/lesson.ipynb #a5027f2e
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"]
 
 
 def use_course_style() -> None:
     "Set Matplotlib's colours, sizes and titles to the course's."
     mpl.rcParams.update(
         {
-            "axes.prop_cycle": mpl.rcsetup.cycler(color=_COLOURS),
+            "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
             "axes.spines.right": False,
             "axes.spines.top": False,
             "axes.titlelocation": "left",

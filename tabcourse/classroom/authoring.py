@@ -52,13 +52,19 @@ def export(root: Path) -> None:
     subprocess.run([nbdev], cwd=root, check=True)
     (root / "README.md").write_text(readme_text(root / "nbs" / "index.ipynb"), encoding="utf-8", newline="\n")
 
-# %% ../../nbs/library/classroom/authoring.ipynb #f4ff673c
+# %% ../../nbs/library/classroom/authoring.ipynb #93da8474
 def run_notebook(path: Path) -> Any:
     "The notebook with the outputs of a fresh run. An error in any cell is raised."
     nbformat, nbclient = import_extra("nbformat", "course"), import_extra("nbclient", "course")
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as scratch:
-        client = nbclient.NotebookClient(notebook, timeout=None, record_timing=False, coalesce_streams=True)
+        client = nbclient.NotebookClient(
+            notebook,
+            timeout=None,
+            record_timing=False,
+            coalesce_streams=True,
+            extra_arguments=["--log-level=ERROR"],
+        )
         client.execute(cwd=scratch, env=os.environ | {"TQDM_DISABLE": "1"})
     return notebook
 

@@ -182,7 +182,7 @@ class Column:
             dates.as_unit("us").array.take(places, allow_fill=True), self.values.index, name=self.name
         )
 
-# %% ../../nbs/library/engine/columns.ipynb #fbcc770d
+# %% ../../nbs/library/engine/columns.ipynb #68a42049
 def float32_offset(numbers: NDArray[np.float64]) -> float:
     "What to subtract so that float32 keeps more of `numbers` apart, or 0 if that would gain little."
     if np.array_equal(numbers.astype(np.float32), numbers):
@@ -197,7 +197,10 @@ def float32_offset(numbers: NDArray[np.float64]) -> float:
         distinct(ordered) - distinct((ordered - by).astype(np.float32)) for by in (0, offset)
     )
     is_far_out = abs(offset) > ordered[len(ordered) * 3 // 4] - ordered[len(ordered) // 4]
-    return offset if is_far_out and still_merged < merged / 2 else 0.0
+    matters = merged > distinct(ordered) / 10 or np.array_equal(
+        ordered, np.round(ordered)
+    )  # ids must stay apart
+    return offset if matters and is_far_out and still_merged < merged / 2 else 0.0
 
 
 def in_zone(dates: pd.Series, zone: Any) -> pd.Series:

@@ -24,7 +24,7 @@ from .walking import tree_nodes
 # %% auto #0
 __all__ = ['MAX_ENDS', 'Box', 'lay_out', 'draw_boxes']
 
-# %% ../../nbs/library/engine/diagrams.ipynb #53dee5fd
+# %% ../../nbs/library/engine/diagrams.ipynb #d81c5b8f
 MAX_ENDS = 64
 
 
@@ -39,17 +39,23 @@ class Box:
     x: float = 0
 
 
-def _question(name: str, node: Any, encoder: Any, levels: list[str] | None) -> str:
-    "`levels` are those that can reach this node and go left."
+def _question(name: str, node: Any, encoder: Any, levels: list[list[str]] | None) -> str:
+    "`levels` are those that can reach this node: the ones that go left, and the ones that go right."
     has_gaps = getattr(encoder, "fill", "") is None and levels is None
     if np.isinf(node["threshold"]):
         return f"{short_text(name)}\nis known?"
     if levels is None:
         threshold = node["threshold"] + getattr(encoder, "offsets_", {}).get(name, 0)
         return f"{short_text(name)} ≤ {number_text(threshold, 5)}{' or missing' * bool(has_gaps and node['missing_go_to_left'])}?"
-    shown = [short_text(level, 16) for level in levels] or ["missing"]
-    choice = ", ".join(shown) if len(shown) <= 4 else f"{shown[0]} … {shown[-1]} ({len(shown):,} levels)"
-    return f"{short_text(name)} is\n{textwrap.fill(choice, 22)}?"
+    left, right = levels
+    is_shorter_negated = 0 < len(right) <= 3 < len(left)
+    shown = [short_text(level, 16) for level in (right if is_shorter_negated else left)] or ["missing"]
+    choice = (
+        textwrap.fill(", ".join(shown), 22)
+        if len(shown) <= 4
+        else f"{shown[0]} to {shown[-1]}\n({len(shown):,} levels)"
+    )
+    return f"{short_text(name)} is{' not' * is_shorter_negated}\n{choice}?"
 
 
 def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
@@ -73,7 +79,9 @@ def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
             left = {level: code for level, code in reaching[name].items() if code <= node["threshold"]}
             right = {level: code for level, code in reaching[name].items() if level not in left}
             sides = [reaching | {name: left}, reaching | {name: right}]
-        box.question = _question(name, node, encoder, list(sides[0][name]) if name in reaching else None)
+        box.question = _question(
+            name, node, encoder, [list(side[name]) for side in sides] if name in reaching else None
+        )
         box.children = [Box(int(node[child]), box.depth + 1) for child in ("left_child", "right_child")]
         pending += zip(box.children[::-1], sides[::-1])
     for box in reversed(boxes):
@@ -81,7 +89,7 @@ def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
             box.x = (box.children[0].x + box.children[1].x) / 2
     return boxes
 
-# %% ../../nbs/library/engine/diagrams.ipynb #956fcf50
+# %% ../../nbs/library/engine/diagrams.ipynb #f9001037
 def draw_boxes(
     parts: Unwrapped, tree: Any, boxes: list[Box], inverse: Callable[[Any], Any] | None, ax: Axes | None
 ) -> Axes:
@@ -116,7 +124,7 @@ def draw_boxes(
                 color="0.35",
                 bbox={"color": "white", "pad": 1},
             )
-        rows = tree.tree_.n_node_samples[box.node]
+        rows = int(tree.tree_.n_node_samples[box.node])
         is_cut_off = not box.children and tree.tree_.children_left[box.node] >= 0
         lines = [box.question, prediction, f"{rows:,} row{'s' * (rows != 1)}", "…" * bool(is_cut_off)]
         face = 1 - strength * (1 - np.array(to_rgb(colour)))
