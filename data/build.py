@@ -49,7 +49,9 @@ def main() -> None:
     sections = [INTRODUCTION]
     for name, table in tables.items():
         table.to_parquet(FOLDER / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
-        facts = "".join(f"- {key.title()}: {catalogue[name][key]}\n" for key in ("credit", "licence", "source"))
+        facts = "".join(
+            f"- {key.title()}: {catalogue[name][key]}\n" for key in ("credit", "licence", "source")
+        )
         sections.append(f"## {name}\n\n{catalogue[name]['summary']}\n\n{facts}")
     (FOLDER / "README.md").write_text("\n".join(sections), encoding="utf-8")
 

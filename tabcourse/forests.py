@@ -59,7 +59,7 @@ class ForestRegressor(BinnedForest, RandomForestRegressor):
         "The mean of the trees' predictions."
         return self._average(X)[:, 0]
 
-# %% ../nbs/chapters/04_forests.ipynb #240f419c
+# %% ../nbs/chapters/04_forests.ipynb #6342ecc9
 def tree_predictions(
     model: Any,  # a fitted forest, ours or scikit-learn's, alone or at the end of a Pipeline
     X: pd.DataFrame,
@@ -71,23 +71,26 @@ def tree_predictions(
     by_tree = np.array([values[:, output] for values in parts.predict_by_tree(X)])
     return pd.DataFrame(parts.to_target(by_tree).T, index=row_labels(X)).rename_axis(columns="tree")
 
-# %% ../nbs/chapters/04_forests.ipynb #4f0733f6
+# %% ../nbs/chapters/04_forests.ipynb #2f290ddf
 def error_by_trees(
     model: Any,  # a fitted forest
     X: pd.DataFrame,  # rows that it was not trained on
     y: ArrayLike,
     metric: str | Callable[..., float] | None = None,  # by default log_loss for a classifier, else rmse
+    inverse: Callable[[Any], Any]
+    | None = None,  # np.exp, to score in dollars a target that you logged yourself
 ) -> pd.Series:
     "The score of the first tree, of the first two, and so on, indexed by the number of trees."
     parts, scorer, rows = unwrap(model), get_metric(metric, model), row_labels(X)
-    truth = scorer.truth(y, rows, is_classifier(model))
+    undo = inverse or (lambda values: values)
+    truth = scorer.truth(undo(y), rows, is_classifier(model))
     if truth.labels is not None:
         truth = Truth(label_places(y, rows, parts.estimator.classes_), parts.estimator.classes_)
     scores, total = {}, np.zeros(1)
     for count, values in enumerate(parts.predict_by_tree(X), start=1):
         total = total + values
         scores[count] = scorer(
-            truth, parts.to_target(total[:, 0] / count) if truth.labels is None else total / count
+            truth, undo(parts.to_target(total[:, 0] / count)) if truth.labels is None else total / count
         )
     return pd.Series(scores, name=scorer.name).rename_axis("trees")
 
@@ -97,15 +100,16 @@ def plot_error_by_trees(
     X: pd.DataFrame,  # rows that it was not trained on
     y: ArrayLike,
     metric: str | Callable[..., float] | None = None,
+    inverse: Callable[[Any], Any] | None = None,
     name: str | None = None,  # for the legend, when several forests share `ax`
     ax: Axes | None = None,
 ) -> Axes:
     "Plot `error_by_trees`, to see whether more trees would still help."
-    scores = error_by_trees(model, X, y, metric)
+    scores = error_by_trees(model, X, y, metric, inverse)
     ax = ax or plt.subplots()[1]
     ax.plot(scores, label=name and plain_text(name))
     ax.set(xlabel="Number of trees", ylabel=scores.name)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if name:
         ax.legend()
     return ax

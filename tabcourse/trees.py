@@ -23,7 +23,7 @@ from .engine.split_views import Drawing, render_dot, split_view
 # %% auto #0
 __all__ = ['Split', 'best_split', 'draw_tree', 'render_view', 'draw_splits']
 
-# %% ../nbs/chapters/03_trees.ipynb #23aa6b51
+# %% ../nbs/chapters/03_trees.ipynb #d125e953
 @dataclass(frozen=True)
 class Split:
     "Rows with `column <= threshold` go left. `gain` is the fall in the sum of squared errors."
@@ -34,9 +34,13 @@ class Split:
 
 
 def best_split(X: pd.DataFrame, y: ArrayLike, min_samples_leaf: int = 1) -> Split | None:
-    "The split of numeric columns that most lowers squared error, or None if no split is allowed."
+    "The split of numeric columns that most lowers squared error, or None if there is nothing to split."
     X = as_frame(X)
     target = numeric_target(y, X.index)
+    if min_samples_leaf < 1:
+        raise ValueError(f"min_samples_leaf is a number of rows, 1 or more, but it is {min_samples_leaf}.")
+    if target.min() == target.max():
+        return None
     residuals = target - target.mean()
     n_left = np.arange(1.0, len(X))  # a cut after the first row, the second, ...
     n_right = len(X) - n_left
@@ -70,7 +74,7 @@ def render_view(view: Any, scale: float = 1.8) -> Drawing:
     "Show the result of dtreeviz's `view()` with no Graphviz program. Call it before making another view."
     return render_dot(view.dot, scale)
 
-# %% ../nbs/chapters/03_trees.ipynb #8e176ce2
+# %% ../nbs/chapters/03_trees.ipynb #7ae85c85
 def draw_splits(
     model: Any,  # a fitted tree or forest, alone or at the end of a Pipeline
     X: pd.DataFrame,  # rows as the model takes them; those with a gap in a drawn column are left out
@@ -87,6 +91,4 @@ def draw_splits(
     labels = parts.estimator.classes_ if is_classifier(chosen) else None
     target = parts.from_target(numeric_target(y, index)) if labels is None else label_places(y, index, labels)
     name = f"{getattr(y, 'name', None) or 'target'}{', transformed' * bool(parts.target_transforms)}"
-    return split_view(
-        chosen, features, target, parts.feature_names, name, labels, max_depth, rows, title, random_state
-    )
+    return split_view(parts, chosen, features, target, name, max_depth, rows, title, random_state)

@@ -52,7 +52,7 @@ def export(root: Path) -> None:
     subprocess.run([nbdev], cwd=root, check=True)
     (root / "README.md").write_text(readme_text(root / "nbs" / "index.ipynb"), encoding="utf-8", newline="\n")
 
-# %% ../../nbs/library/classroom/authoring.ipynb #93da8474
+# %% ../../nbs/library/classroom/authoring.ipynb #9d80f767
 def run_notebook(path: Path) -> Any:
     "The notebook with the outputs of a fresh run. An error in any cell is raised."
     nbformat, nbclient = import_extra("nbformat", "course"), import_extra("nbclient", "course")
@@ -65,7 +65,9 @@ def run_notebook(path: Path) -> Any:
             coalesce_streams=True,
             extra_arguments=["--log-level=ERROR"],
         )
-        client.execute(cwd=scratch, env=os.environ | {"TQDM_DISABLE": "1"})
+        client.execute(
+            cwd=scratch, env=os.environ | {"TQDM_DISABLE": "1", "PYTHONPATH": str(path.parent.resolve())}
+        )
     return notebook
 
 

@@ -21,7 +21,7 @@ from .lessons import Exercise
 # %% auto #0
 __all__ = ['Verdict', 'run_cell', 'mark', 'same', 'Quiz']
 
-# %% ../../nbs/library/classroom/marking.ipynb #5884c061
+# %% ../../nbs/library/classroom/marking.ipynb #46eb3ece
 @dataclass(frozen=True)
 class Verdict:
     "How an answer fared."
@@ -50,6 +50,8 @@ def _fingerprint(code: Any) -> Any:
 
 
 def _is_untouched(exercise: Exercise, answer: Any) -> bool:
+    if answer is ...:
+        return True
     if isinstance(answer, dict):
         return all(value is ... for value in answer.values())
     for statement in ast.parse(exercise.starter).body:
@@ -58,7 +60,7 @@ def _is_untouched(exercise: Exercise, answer: Any) -> bool:
             return _fingerprint(getattr(answer, "__code__", None)) in [
                 _fingerprint(constant) for constant in cell.co_consts if isinstance(constant, CodeType)
             ]
-    return answer is ...
+    return False
 
 
 class _Crash(Exception):

@@ -15,7 +15,7 @@ from .compiling import compiled, in_threads
 # %% auto #0
 __all__ = ['MISSING_BIN', 'Binned', 'bin_columns']
 
-# %% ../../nbs/library/engine/binning.ipynb #b10c82a3
+# %% ../../nbs/library/engine/binning.ipynb #21947104
 MISSING_BIN = 65535
 
 
@@ -58,7 +58,7 @@ def bin_columns(X: NDArray[np.float32], n_jobs: int | None = None) -> Binned:
         values = np.ascontiguousarray(X[:, column])
         order = _sorting_order(values)
         ordered = values[order]
-        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+        distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         min_rows = 1 if distinct <= MISSING_BIN else -(-len(order) // MISSING_BIN)
         starts = np.empty(min(distinct, MISSING_BIN) + 1, dtype=np.int64)
         count = _number_bins(ordered, order, bins[column], starts, min_rows)

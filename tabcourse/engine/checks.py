@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 # %% auto #0
 __all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'nearest', 'listed', 'as_frame', 'row_labels', 'require_columns', 'remember_columns',
-           'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix', 'complete_matrix', 'one_per_row',
-           'numeric_target', 'class_target', 'label_places', 'sample_weights']
+           'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix', 'refuse_blurred_columns',
+           'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
+           'refuse_target_in_features', 'sample_weights']
 
 # %% ../../nbs/library/engine/checks.ipynb #3dc2d734
 MAX_DENSE_CELLS = 2**30
@@ -122,7 +123,7 @@ def select_fitted(frame: pd.DataFrame, fitted: pd.Index) -> pd.DataFrame:
         )
     return frame[fitted]
 
-# %% ../../nbs/library/engine/checks.ipynb #da515cb2
+# %% ../../nbs/library/engine/checks.ipynb #0927ba81
 def _is_numbers(column: pd.Series) -> bool:
     if column.dtype == object:  # text is the only object that could pass for a number
         return not any(isinstance(value, str) for value in column)
@@ -161,6 +162,17 @@ def feature_matrix(frame: pd.DataFrame) -> NDArray[np.float32]:
     return matrix
 
 
+def refuse_blurred_columns(frame: pd.DataFrame, matrix: NDArray[np.float32]) -> None:
+    "Raise if float32 has merged most of a column's values, and left only a few."
+    low, high = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
+    for i in np.flatnonzero((np.abs(high) > 2**24) & (high - low < 255 * np.spacing(np.abs(high)))):
+        if 2 * pd.Series(matrix[:, i]).nunique() < frame.iloc[:, i].nunique():
+            raise ValueError(
+                f"The values of {frame.columns[i]!r} are too large and too close together for float32, which trees "
+                "compare. Subtract their median, or use make_pipeline(TableEncoder(), model), which does that."
+            )
+
+
 def complete_matrix(frame: pd.DataFrame) -> NDArray[np.float64]:
     "A frame of numbers with no gaps, as float64."
     if (gaps := np.isnan(feature_matrix(frame)).any(axis=0)).any():
@@ -169,11 +181,15 @@ def complete_matrix(frame: pd.DataFrame) -> NDArray[np.float64]:
         )
     return frame.to_numpy(np.float64)
 
-# %% ../../nbs/library/engine/checks.ipynb #39f81c58
+# %% ../../nbs/library/engine/checks.ipynb #ac8f7806
 def one_per_row(values: Any, rows: pd.Index, name: str) -> NDArray[Any]:
     "`values` as a flat array with no gaps, and one item for each of `rows`."
     if values is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    if isinstance(values, str):
+        raise ValueError(f"{name} must be the values themselves, not a column's name. Pass df[{values!r}].")
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
     labels = values.index if isinstance(values, pd.Series | pd.DataFrame) else None
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -243,6 +259,21 @@ def label_places(y: ArrayLike, rows: pd.Index, labels: NDArray[Any]) -> NDArray[
             f"y has {listed(pd.unique(array[places < 0]))}, but the model's classes are {listed(labels)}. Drop or rename those."
         )
     return places
+
+
+def refuse_target_in_features(X: Any, y: Any) -> None:
+    "Raise if `y` is a column of `X`, or its log."
+    name = getattr(y, "name", None)
+    if not isinstance(X, pd.DataFrame) or name is None or name not in X.columns:
+        return
+    versions = [X[name].to_numpy()]
+    if versions[0].dtype.kind in "iuf":
+        with np.errstate(all="ignore"):
+            versions += [np.log(versions[0]), np.log1p(versions[0])]
+    if X[name].notna().all() and any(np.array_equal(version, y) for version in versions):
+        raise ValueError(
+            f"X still holds the target, so any model would look perfect. Pass X.drop(columns={name!r})."
+        )
 
 
 def sample_weights(weights: ArrayLike | None, rows: pd.Index) -> NDArray[np.float64]:

@@ -24,7 +24,7 @@ from .walking import tree_nodes
 # %% auto #0
 __all__ = ['MAX_ENDS', 'Box', 'lay_out', 'draw_boxes']
 
-# %% ../../nbs/library/engine/diagrams.ipynb #d81c5b8f
+# %% ../../nbs/library/engine/diagrams.ipynb #3fbaeb9e
 MAX_ENDS = 64
 
 
@@ -39,23 +39,33 @@ class Box:
     x: float = 0
 
 
-def _question(name: str, node: Any, encoder: Any, levels: list[list[str]] | None) -> str:
-    "`levels` are those that can reach this node: the ones that go left, and the ones that go right."
-    has_gaps = getattr(encoder, "fill", "") is None and levels is None
+def _has_seen_gaps(nodes: Any, feature: int) -> bool:
+    "Without gaps in training, a tree sends later ones to the larger child. Anything else shows that it had some."
+    splits, rows = nodes[nodes["feature"] == feature], nodes["n_node_samples"]
+    to_larger = rows[splits["left_child"]] > rows[splits["right_child"]]
+    return bool(np.any((splits["missing_go_to_left"] != to_larger) | np.isinf(splits["threshold"])))
+
+
+def _question(name: str, node: Any, encoder: Any, levels: list[str] | None, has_gaps: bool) -> str:
+    "`levels` are those that can reach this node and go left."
     if np.isinf(node["threshold"]):
         return f"{short_text(name)}\nis known?"
     if levels is None:
         threshold = node["threshold"] + getattr(encoder, "offsets_", {}).get(name, 0)
-        return f"{short_text(name)} ≤ {number_text(threshold, 5)}{' or missing' * bool(has_gaps and node['missing_go_to_left'])}?"
-    left, right = levels
-    is_shorter_negated = 0 < len(right) <= 3 < len(left)
-    shown = [short_text(level, 16) for level in (right if is_shorter_negated else left)] or ["missing"]
+        text = (
+            f"{threshold:,.1f}".removesuffix(".0") if abs(threshold) >= 10_000 else number_text(threshold, 5)
+        )
+        if name.endswith("_elapsed") and (source := getattr(encoder, "sources_", {}).get(name, name)) != name:
+            name, text = source, f"{pd.Timestamp(threshold, unit='D'):%Y-%m-%d}"
+        gaps = "\nor missing" if has_gaps and node["missing_go_to_left"] else ""
+        return f"{short_text(name)} ≤ {text}{gaps}?"
+    shown = [short_text(level, 16) for level in levels] or ["missing"]
     choice = (
-        textwrap.fill(", ".join(shown), 22)
-        if len(shown) <= 4
+        textwrap.fill(", ".join(shown), 24)
+        if len(shown) <= 6
         else f"{shown[0]} to {shown[-1]}\n({len(shown):,} levels)"
     )
-    return f"{short_text(name)} is{' not' * is_shorter_negated}\n{choice}?"
+    return f"{short_text(name)} is\n{choice}?"
 
 
 def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
@@ -79,8 +89,9 @@ def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
             left = {level: code for level, code in reaching[name].items() if code <= node["threshold"]}
             right = {level: code for level, code in reaching[name].items() if level not in left}
             sides = [reaching | {name: left}, reaching | {name: right}]
+        has_gaps = _has_seen_gaps(nodes, node["feature"])
         box.question = _question(
-            name, node, encoder, [list(side[name]) for side in sides] if name in reaching else None
+            name, node, encoder, list(sides[0][name]) if name in reaching else None, has_gaps
         )
         box.children = [Box(int(node[child]), box.depth + 1) for child in ("left_child", "right_child")]
         pending += zip(box.children[::-1], sides[::-1])
@@ -89,14 +100,17 @@ def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
             box.x = (box.children[0].x + box.children[1].x) / 2
     return boxes
 
-# %% ../../nbs/library/engine/diagrams.ipynb #f9001037
+# %% ../../nbs/library/engine/diagrams.ipynb #d3f0bd9d
 def draw_boxes(
     parts: Unwrapped, tree: Any, boxes: list[Box], inverse: Callable[[Any], Any] | None, ax: Axes | None
 ) -> Axes:
     "Draw laid-out boxes, each with its question, its prediction and its rows."
     width, height = max(box.x for box in boxes) + 1, max(box.depth for box in boxes) + 1
     if ax is None:
-        ax = plt.subplots(figsize=(max(1.3 * width, 6), 1.15 * height + 0.3))[1]
+        longest = max(len(line) for box in boxes for line in box.question.split("\n"))
+        tallest = max(box.question.count("\n") for box in boxes)
+        across = max(1.5 if is_classifier(tree) else 1.15, 0.05 * longest + 0.2)  # inches for each branch end
+        ax = plt.subplots(figsize=(max(across * width, 6), (1.1 + 0.17 * tallest) * height + 0.3))[1]
     values = tree.tree_.value[[box.node for box in boxes], 0]
     if is_classifier(tree):
         likeliest = values.argmax(axis=1)

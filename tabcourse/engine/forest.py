@@ -97,7 +97,7 @@ class _TreeMaker:
         tree.tree_.__setstate__(state)
         return tree
 
-# %% ../../nbs/library/engine/forest.ipynb #2c503aa8
+# %% ../../nbs/library/engine/forest.ipynb #010f1a1a
 _ROWS_PER_TASK = 2**16  # bounds the memory of a prediction, and the wait after Ctrl-C
 
 
@@ -117,6 +117,7 @@ class BinnedForest(BaseEstimator):
         before = (self._n_rows, self._n_draws, list(getattr(self, "classes_", []))) if kept else None
         frame = checks.fitted_columns(self, X) if kept else checks.remember_columns(self, X)
         matrix, weight = checks.feature_matrix(frame), checks.sample_weights(sample_weight, frame.index)
+        checks.refuse_blurred_columns(frame, matrix)
         target, weight = self._read_target(y, frame.index, weight)
         self._plan_samples(weight)
         if len(kept) > self.n_estimators or before not in (
@@ -130,7 +131,7 @@ class BinnedForest(BaseEstimator):
         self.estimator_, self.n_outputs_ = self.estimator, 1
         self.estimators_ = kept + self._grow_trees(matrix, target, weight, seeds[len(kept) :])
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.oob_score:
             self._score_out_of_bag(matrix, target)
 
@@ -182,7 +183,8 @@ class BinnedForest(BaseEstimator):
             drawn = weight * np.bincount(self._sample(seed), minlength=len(X))
             if getattr(self, "class_weight", None) == "balanced_subsample":
                 drawn = _balanced(drawn, target.astype(np.intp))
-            return make_tree(*thread.grower.grow(drawn, seed), seed)
+            nodes, values, depth = thread.grower.grow(drawn, seed)
+            return make_tree(nodes, values, depth, seed)
 
         trees = in_threads(grow_one, seeds, self.n_jobs)
         return with_progress(trees, len(seeds), "tree", at_once=bool(self.verbose))
@@ -223,7 +225,7 @@ class BinnedForest(BaseEstimator):
         matrix = self._validate_X_predict(X)
 
         def average(rows: NDArray[np.float32]) -> NDArray[np.float64]:
-            rows = np.require(rows, requirements="CW")
+            rows = np.require(rows, requirements=["C", "W"])
             total = _predict_tree(self.estimators_[0], rows)
             for tree in self.estimators_[1:]:
                 total += _predict_tree(tree, rows)

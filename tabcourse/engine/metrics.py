@@ -21,7 +21,7 @@ from . import checks
 # %% auto #0
 __all__ = ['Truth', 'Metric', 'get_metric']
 
-# %% ../../nbs/library/engine/metrics.ipynb #ea5f539a
+# %% ../../nbs/library/engine/metrics.ipynb #f4fdee80
 @dataclass(frozen=True)
 class Truth:
     "A checked target: numbers, or each row's place among `labels`."
@@ -37,6 +37,10 @@ class Truth:
         if len(labels) < 2:
             raise ValueError(
                 f"y has only the label {checks.listed(labels)}. Classification needs at least two."
+            )
+        if labels.dtype.kind in "iuf" and len(labels) > max(20, len(places) / 3):
+            raise ValueError(
+                f"y has {len(labels):,} different numbers in {len(places):,} rows, too many for labels. Use a regressor."
             )
         return cls(places, labels)
 

@@ -30,7 +30,7 @@ from .walking import find_leaves
 # %% auto #0
 __all__ = ['in_fitted_order', 'Unwrapped', 'unwrap', 'transforms_target']
 
-# %% ../../nbs/library/engine/models.ipynb #90ef16b0
+# %% ../../nbs/library/engine/models.ipynb #e104c27b
 _TREES = (DecisionTreeRegressor, DecisionTreeClassifier)
 _FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier)
 
@@ -78,9 +78,8 @@ class Unwrapped:
         if getattr(self.estimator, "_by_name", False):
             return list(map(str, self.estimator._columns))
         if self.steps and hasattr(self.steps[-1], "get_feature_names_out"):
-            return list(
-                Pipeline([(str(i), step) for i, step in enumerate(self.steps)]).get_feature_names_out()
-            )
+            names = Pipeline([(str(i), step) for i, step in enumerate(self.steps)]).get_feature_names_out()
+            return list(names)
         return [f"x{i}" for i in range(self.estimator.n_features_in_)]
 
     @property
@@ -118,7 +117,7 @@ class Unwrapped:
         "Prepared rows, checked and laid out for compiled code."
         if hasattr(self.estimator, "_columns"):
             features = checks.fitted_columns(self.estimator, features)
-        return np.require(checks.feature_matrix(checks.as_frame(features)), requirements="CW")
+        return np.require(checks.feature_matrix(checks.as_frame(features)), requirements=["C", "W"])
 
     def output(self, label: Any = None) -> int:
         "Which of the estimator's outputs `label` asks for. Of two classes, the default is the later."
@@ -143,6 +142,8 @@ def unwrap(model: Any) -> Unwrapped:
         steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
         return Unwrapped((*steps, *inner.steps), inner.estimator, inner.target_transforms)
     checks.require_fitted(model)
+    if hasattr(model, "best_estimator_"):  # a parameter search
+        return unwrap(model.best_estimator_)
     if isinstance(model, TransformedTargetRegressor):
         inner = unwrap(model.regressor_)
         return Unwrapped(inner.steps, inner.estimator, (model.transformer_, *inner.target_transforms))

@@ -12,7 +12,7 @@ import numpy as np
 # %% auto #0
 __all__ = ['number_text', 'short_text', 'plain_text']
 
-# %% ../../nbs/library/engine/text.ipynb #e8ecbf3c
+# %% ../../nbs/library/engine/text.ipynb #e376f115
 def number_text(value: float, digits: int = 4) -> str:
     "A number as people write it, to about `digits` figures: 65,500 or 0.03. Years get no comma."
     if not 1e-5 <= abs(value) < 1e15:
@@ -25,9 +25,9 @@ def number_text(value: float, digits: int = 4) -> str:
 
 
 def short_text(text: Any, width: int = 22) -> str:
-    "Text on one line, cut to `width` characters."
+    "Text on one line, with its middle cut out if it is over `width` characters."
     line = " ".join(str(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return line if len(line) <= width else f"{line[: width // 2]}…{line[len(line) - (width - 1) // 2 :]}"
 
 
 def plain_text(text: Any, width: int = 40) -> str:

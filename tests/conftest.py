@@ -1,0 +1,64 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from tabcourse import datasets
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def houses():
+    "A raw frame with text, gaps and an index of its own, and its log prices."
+    table = datasets.load("houses").sample(3000, random_state=0)
+    X = table[["TLA", "yrbuilt", "wall", "garage", "depth", "lotsize", "long", "lat"]]
+    return X.assign(depth=X["depth"].where(X["depth"] > 0)), np.log(table["price"])
+
+
+@pytest.fixture
+def lab_server(tmp_path):
+    "`tabcourse lab` on a free port, under a configuration that asks for another address."
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    home = tmp_path / "jupyter"
+    home.mkdir()
+    (home / "jupyter_server_config.json").write_text('{"ServerApp": {"ip": "127.0.0.2"}}')
+    folders = {
+        f"JUPYTER{name}_DIR": str(home) for name in ("_CONFIG", "_RUNTIME", "LAB_WORKSPACES", "LAB_SETTINGS")
+    }
+    command = [sys.executable, "-c", "from tabcourse.classroom.cli import main; main()"]
+    arguments = ["lab", "--no-browser", "--port", str(port), "my course"]
+    server = subprocess.Popen([*command, *arguments], cwd=tmp_path, env=os.environ | folders)
+    try:
+        for _ in range(600):
+            time.sleep(0.1)
+            assert server.poll() is None
+            if list(home.glob("jpserver-*.html")):
+                break
+        yield json.loads(next(home.glob("jpserver-*.json")).read_text())
+    finally:
+        server.terminate()
+        server.wait(30)

@@ -1,0 +1,43 @@
+"A student in a real browser. Needs Chromium on PATH: uv run --group browser pytest -m browser"
+
+import itertools
+import re
+import shutil
+
+import pytest
+
+from tabcourse.classroom.lessons import find_exercise
+
+pytestmark = pytest.mark.browser
+
+
+def test_student_opens_a_chapter_fails_a_check_and_passes_it(lab_server):
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    exercise = find_exercise("split_gain")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1300, "height": 4000})
+        page.goto(f"{lab_server['url']}?token={lab_server['token']}")
+        page.get_by_role("link", name="3. Decision trees").click()
+        notebook = page.locator(".jp-NotebookPanel:visible").filter(has_text="use_course_style")
+        expect(notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+        cells = notebook.locator(".jp-CodeCell")
+        answer, verdict = cells.nth(3), cells.nth(4)
+
+        runs = itertools.count(1)
+
+        def run(cell):
+            cell.locator(".jp-InputPrompt").click()
+            expect(cell).to_have_class(re.compile("jp-mod-active"))
+            page.keyboard.press("Control+Enter")
+            expect(cell.locator(".jp-InputPrompt")).to_have_text(f"[{next(runs)}]:")
+
+        run(cells.first)
+        for source, expected in [(None, "Not tried."), (exercise.wrong[0], "Add them up"), (exercise.solution, "Right.")]:
+            if source:
+                answer.locator(".cm-content").fill(source)
+            run(answer)
+            run(verdict)
+            expect(verdict.locator(".jp-OutputArea")).to_contain_text(expected)
