@@ -8,6 +8,7 @@ import time
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -62,3 +63,19 @@ def lab_server(tmp_path):
     finally:
         server.terminate()
         server.wait(30)
+
+
+@pytest.fixture
+def simulate():
+    "A raw table with an honest signal, and no leak, twin or shift."
+
+    def table(seed, rows=1000):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.normal(size=(rows, 4)), columns=["a", "b", "noise", "gappy"])
+        X["gappy"] = X["gappy"].mask(random.random(rows) < 0.3)
+        X["shop"] = random.choice([f"shop {i}" for i in range(12)], rows)
+        X["id"] = [f"row {i}" for i in random.permutation(rows)]
+        X["sold"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=rows), "D")
+        return X, (1.5 * X["a"] + X["b"] + random.normal(size=rows)).rename("y"), random
+
+    return table

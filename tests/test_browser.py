@@ -35,7 +35,11 @@ def test_student_opens_a_chapter_fails_a_check_and_passes_it(lab_server):
             expect(cell.locator(".jp-InputPrompt")).to_have_text(f"[{next(runs)}]:")
 
         run(cells.first)
-        for source, expected in [(None, "Not tried."), (exercise.wrong[0], "Add them up"), (exercise.solution, "Right.")]:
+        for source, expected in [
+            (None, "Not tried."),
+            (exercise.wrong[0], "Add them up"),
+            (exercise.solution, "Right."),
+        ]:
             if source:
                 answer.locator(".cm-content").fill(source)
             run(answer)

@@ -237,7 +237,8 @@ def test_date_parts():
         "%d-%b-%Y",
         "%B %d, %Y",
         "%m/%d/%Y %H:%M",
-        "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S.%f",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%d %H:%M:%S.%f",
     ],
 )
 def test_spelling_makes_no_difference(format):

@@ -161,7 +161,10 @@ def test_leaderboard_noise_is_the_paired_standard_error(table):
 
 def test_leaderboard_compares_like_with_like(table):
     X, y = table
-    results = {"line": cross_predict(LinearRegression(), X, y, "mae"), "mean": cross_predict(DummyRegressor(), X, y, cv=3)}
+    results = {
+        "line": cross_predict(LinearRegression(), X, y, "mae"),
+        "mean": cross_predict(DummyRegressor(), X, y, cv=3),
+    }
     board = leaderboard(results, y)
     assert list(board) == ["mae", "gap", "noise"] and board["noise"].isna().tolist() == [False, True]
     with pytest.raises(ValueError, match="another target"):
@@ -203,7 +206,10 @@ def test_raw_frames_arrays_repeats_and_workers(houses):
         (lambda X, y: {"X": X.assign(target=y)}, "still holds the target"),
         (lambda X, y: {"X": X.assign(a="text")}, "TableEncoder"),
         (lambda X, y: {"y": (y * 1000).round(), "model": LogisticRegression()}, "too many for labels"),
-        (lambda X, y: {"X": X.assign(d=pd.date_range("2020", periods=300)[::-1]), "cv": TimeSeriesSplit()}, "not sorted by 'd'"),
+        (
+            lambda X, y: {"X": X.assign(d=pd.date_range("2020", periods=300)[::-1]), "cv": TimeSeriesSplit()},
+            "not sorted by 'd'",
+        ),
         (lambda X, y: {"groups": [1, 2]}, "groups has 2"),
         (lambda X, y: {"metric": "rsme"}, "'rmse', 'rmsle', 'mae'"),
         (lambda X, y: {"metric": mean_absolute_error}, "make_scorer"),

@@ -116,6 +116,8 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def machine(*packages: str) -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1] or [platform.machine()]
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1] or [
+        platform.machine()
+    ]
     versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "pandas", "scikit-learn", *packages))
     return f"{processor[0]}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}"

@@ -16,12 +16,12 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 # %% auto #0
-__all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'nearest', 'listed', 'as_frame', 'row_labels', 'require_columns', 'remember_columns',
-           'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix', 'refuse_blurred_columns',
-           'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
+__all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'nearest', 'listed', 'as_frame', 'row_labels', 'position_of', 'require_columns',
+           'remember_columns', 'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix',
+           'refuse_blurred_columns', 'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
            'refuse_target_in_features', 'sample_weights']
 
-# %% ../../nbs/library/engine/checks.ipynb #3dc2d734
+# %% ../../nbs/library/engine/checks.ipynb #c9f0e2f5
 MAX_DENSE_CELLS = 2**30
 MAX_CLASSES = 1000
 
@@ -70,6 +70,16 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
 def row_labels(X: Any, name: str = "X") -> pd.Index:
     "The index of a frame, or the positions of an array's rows."
     return as_frame(X, name).index
+
+
+def position_of(label: Hashable | None, rows: pd.Index) -> int:
+    "Where the row with this label is. None is the first."
+    matches = [0] if label is None else np.flatnonzero(rows.isin([label])).tolist()
+    if len(matches) != 1:
+        raise ValueError(
+            f"row must be the label of one row, such as {listed(rows[:3])}, but {len(matches)} rows are labelled {label!r}."
+        )
+    return matches[0]
 
 
 def require_columns(frame: pd.DataFrame, wanted: Iterable[Hashable], why: str = "", name: str = "X") -> None:

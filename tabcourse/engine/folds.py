@@ -28,7 +28,8 @@ from .models import transforms_target
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # positions of the training and the validation rows
 
 # %% auto #0
-__all__ = ['Fold', 'Splits', 'take', 'fit_fold', 'predict_fold', 'average_by_row', 'same_folds', 'shared_predictions']
+__all__ = ['Fold', 'Splits', 'take', 'fit_fold', 'for_metric', 'predict_fold', 'average_by_row', 'same_folds',
+           'shared_predictions']
 
 # %% ../../nbs/library/engine/folds.ipynb #4e619444
 _IGNORE_GROUPS = (
@@ -139,7 +140,7 @@ def take(X: Any, rows: NDArray[np.intp]) -> Any:
     "Rows of a frame or an array, by position."
     return X.take(rows, axis=0)
 
-# %% ../../nbs/library/engine/folds.ipynb #7fbeebf9
+# %% ../../nbs/library/engine/folds.ipynb #51e3511c
 def _with_unset_cv(model: Any) -> Iterator[Any]:
     "The parts of `model` that see all of its rows, and have `cv=None`."
     if isinstance(model, Pipeline | ColumnTransformer | FeatureUnion | TransformedTargetRegressor):
@@ -157,16 +158,21 @@ def fit_fold(model: Any, splits: Splits, train: NDArray[np.intp], metric: Metric
         inner = splits.folds(train)
         for part in unset:
             part.set_params(cv=inner)
-    if metric.name == "rmsle" and not transforms_target(model):
-        model = TransformedTargetRegressor(model, func=np.log1p, inverse_func=_from_log, check_inverse=False)
     try:
-        return model.fit(take(splits.X, train), splits.truth.raw[train])
+        return for_metric(model, metric).fit(take(splits.X, train), splits.truth.raw[train])
     except ValueError as error:
         if "could not convert string" not in str(error):
             raise
         raise ValueError(
             f"The model takes only numbers ({error}). Use make_pipeline(TableEncoder(), model)."
         ) from error
+
+
+def for_metric(model: Any, metric: Metric) -> Any:
+    "`model`, on the log of the target if the metric calls for that."
+    if metric.name != "rmsle" or transforms_target(model):
+        return model
+    return TransformedTargetRegressor(model, func=np.log1p, inverse_func=_from_log, check_inverse=False)
 
 
 def _from_log(logs: NDArray[np.float64]) -> NDArray[np.float64]:

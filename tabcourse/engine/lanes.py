@@ -119,7 +119,7 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
-# %% ../../nbs/library/engine/lanes.ipynb #a855311b
+# %% ../../nbs/library/engine/lanes.ipynb #2f853de8
 @intrinsic
 def nonzero_bits(typing: Any, flags: Any, at: Any) -> Any:
     "One bit for each of 64 bytes from position `at`, set where the byte is not zero."
@@ -137,9 +137,8 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     "Start bringing flat position `at` into the cache."
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(
-            _address(context, builder, array, args[0], args[1], 1)[0], cgutils.voidptr_t
-        )
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        address = builder.bitcast(item, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, to keep, as data

@@ -62,15 +62,22 @@ class Truth:
             return pd.DataFrame(array, rows, self.labels)
         return pd.Series(array if array.ndim == 1 else array[:, 1], rows, name=name)
 
-# %% ../../nbs/library/engine/metrics.ipynb #212527c6
+# %% ../../nbs/library/engine/metrics.ipynb #2460c495
+# Importance scores thousands of checked arrays, and scikit-learn's metrics would spend longer checking them again.
+def _rmse(y: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return np.sqrt(np.square(predicted - y).mean())
+
+
 def _rmsle(y: NDArray[Any], predicted: NDArray[Any]) -> float:
-    return metrics.root_mean_squared_log_error(y, np.maximum(predicted, 0))
+    return _rmse(np.log1p(y), np.log1p(np.maximum(predicted, 0)))
+
+
+def _mae(y: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return np.abs(predicted - y).mean()
 
 
 def _log_loss(places: NDArray[Any], probabilities: NDArray[Any]) -> float:
-    return metrics.log_loss(
-        places, probabilities / probabilities.sum(axis=1, keepdims=True), labels=range(probabilities.shape[1])
-    )
+    return -np.log(np.maximum(probabilities[np.arange(len(places)), places], np.finfo(float).eps)).mean()
 
 
 def _roc_auc(places: NDArray[Any], probabilities: NDArray[Any]) -> float:
@@ -87,7 +94,7 @@ def _roc_auc(places: NDArray[Any], probabilities: NDArray[Any]) -> float:
 
 
 def _accuracy(places: NDArray[Any], probabilities: NDArray[Any]) -> float:
-    return metrics.accuracy_score(places, probabilities.argmax(axis=1))
+    return np.mean(places == probabilities.argmax(axis=1))
 
 
 class _StoredNumbers(RegressorMixin, BaseEstimator):
@@ -123,8 +130,8 @@ class Metric:
         model = _StoredNumbers() if truth.labels is None else _StoredProbabilities(truth.labels)
         return float(self.function(model, predictions, truth.raw))
 
-    def truth(self, y: ArrayLike, rows: pd.Index, classes: bool) -> Truth:
-        "Check that the metric suits the task, and `y` both."
+    def truth(self, y: ArrayLike, rows: pd.Index, classes: bool, labels: NDArray[Any] | None = None) -> Truth:
+        "Check that the metric suits the task, and `y` both. `labels` are a fitted classifier's."
         if self.for_classes not in (None, classes):
             suited = [name for name, metric in _NAMED.items() if metric.for_classes == classes]
             kind, other = ("classifier", "regressor") if classes else ("regressor", "classifier")
@@ -132,7 +139,11 @@ class Metric:
                 f"The metric {self.name!r} scores a {other}, but the model is a {kind}. "
                 f"Use a {other}, or one of {checks.listed(suited)}."
             )
-        truth = Truth.read(y, rows, classes)
+        truth = (
+            Truth.read(y, rows, classes)
+            if labels is None
+            else Truth(checks.label_places(y, rows, labels), labels)
+        )
         if self.name == "rmsle" and truth.values.min() < 0:
             raise ValueError(
                 "RMSLE needs a target of 0 or more, but y has negative values. If y is a log already, use 'rmse'."
@@ -143,9 +154,9 @@ class Metric:
 _NAMED = {
     metric.name: metric
     for metric in [
-        Metric("rmse", metrics.root_mean_squared_error, False, False),
+        Metric("rmse", _rmse, False, False),
         Metric("rmsle", _rmsle, False, False),
-        Metric("mae", metrics.mean_absolute_error, False, False),
+        Metric("mae", _mae, False, False),
         Metric("log_loss", _log_loss, True, False),
         Metric("roc_auc", _roc_auc, True, True),
         Metric("accuracy", _accuracy, True, True),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .compiling import compiled, inlined, unsigned
 
 # %% auto #0
-__all__ = ['tree_nodes', 'next_node', 'find_leaves']
+__all__ = ['tree_nodes', 'goes_left', 'next_node', 'find_leaves', 'predict_tree']
 
 # %% ../../nbs/library/engine/walking.ipynb #16613a1c
 def tree_nodes(tree: Any) -> NDArray[Any]:
@@ -25,15 +25,21 @@ def tree_nodes(tree: Any) -> NDArray[Any]:
         )
     return tree.tree_.__getstate__()["nodes"]
 
-# %% ../../nbs/library/engine/walking.ipynb #1cc27939
+# %% ../../nbs/library/engine/walking.ipynb #2b2589fd
 _BLOCK = 256
+
+
+@inlined
+def goes_left(value: float, threshold: float, gaps_go_left: bool) -> bool:
+    "scikit-learn's rule at a split."
+    return (value <= threshold) | (np.isnan(value) & gaps_go_left)
 
 
 @inlined
 def next_node(node: Any, value: float) -> int:
     "The child of a split that `value` goes to."
-    goes_left = (value <= node.threshold) | (np.isnan(value) & (node.missing_go_to_left != 0))
-    return node.right_child + (node.left_child - node.right_child) * goes_left
+    is_left = goes_left(value, node.threshold, node.missing_go_to_left != 0)
+    return node.right_child + (node.left_child - node.right_child) * is_left
 
 
 @compiled
@@ -62,3 +68,8 @@ def find_leaves(tree: Any, X: NDArray[np.float32]) -> NDArray[np.int64]:
     leaves = np.zeros(len(X), np.int64)
     _find_leaves(tree_nodes(tree), X, leaves, np.empty(_BLOCK, np.uint64))
     return leaves
+
+
+def predict_tree(tree: Any, X: NDArray[np.float32]) -> NDArray[np.float64]:
+    "A tree's outputs: rows by classes, or one column."
+    return tree.tree_.value[:, 0].take(find_leaves(tree, X), axis=0)
