@@ -27,11 +27,11 @@ from .tables import TableEncoder
 # %% auto #0
 __all__ = ['out_of_range', 'Shift', 'domain_shift', 'DetrendedRegressor']
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #5d0f5be0
+# %% ../nbs/chapters/07_extrapolation.ipynb #29aa7a03
 def out_of_range(train: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     "For each shared column, the share of `other` that is below or above all of `train`, or a level it never had."
-    both, shares = stacked(train, other), {}
-    for name, values in both.items():
+    shares: dict[Hashable, tuple[Any, Any, Any]] = {}
+    for name, values in stacked(train, other).items():
         column = Column(values)
         old, new = np.split(as_one_number(column), [len(train)])
         old = old[~np.isnan(old)]
@@ -84,7 +84,7 @@ def domain_shift(
     table = permutation_importance(model, held, truth, 3, "neg_brier_score", random_state=random_state)
     return Shift(auc, True, table["importance"].rename(None))
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #535909e0
+# %% ../nbs/chapters/07_extrapolation.ipynb #a204acbb
 class DetrendedRegressor(RegressorMixin, BaseEstimator):
     "A straight line through time, plus a model of what the line leaves. Log a target that grows by percentages."
 
@@ -107,7 +107,7 @@ class DetrendedRegressor(RegressorMixin, BaseEstimator):
         time = self.clock_.read(frame)
         self.centre_ = np.average(time, weights=weight)
         time = time - self.centre_
-        self.slope_ = float(weight * time @ target / max(weight * time @ time, 1e-300))
+        self.slope_ = float(weight * time @ target) / max(float(weight * time @ time), 1e-300)
         default = make_pipeline(TableEncoder(), ForestRegressor(min_samples_leaf=3, random_state=0))
         self.estimator_ = clone(default if self.estimator is None else self.estimator)
         self.estimator_.fit(

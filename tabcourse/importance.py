@@ -53,7 +53,7 @@ def split_importance(model: Any) -> pd.DataFrame:
     table = pd.DataFrame({"importance": shares.mean(), "spread": shares.std(ddof=0)}).fillna(0.0)
     return table.sort_values("importance", ascending=False, kind="stable")
 
-# %% ../nbs/chapters/05_importance.ipynb #06678b46
+# %% ../nbs/chapters/05_importance.ipynb #f6594aee
 def plot_importance(
     importance: pd.DataFrame
     | pd.Series,  # from `split_importance`, `permutation_importance` or `domain_shift`
@@ -78,6 +78,7 @@ def plot_importance(
     ax.axvline(0, color="0.3", linewidth=0.8)
     shown = f" (top {most} of {len(table):,})" if most < len(table) else ""
     ax.set(ylim=(len(top) - 0.4, -0.6), xlabel=importance.attrs.get("measure", "Importance") + shown)
+    ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(readable_ticks())
     return ax
 
@@ -160,7 +161,7 @@ def cluster_columns(X: pd.DataFrame, threshold: float = 0.9, ax: Axes | None = N
     ax.set(xlim=(-0.02, 1.02), xlabel=f"Rank correlation at which they join, ignoring sign{note}")
     return ax
 
-# %% ../nbs/chapters/05_importance.ipynb #d1fb22b8
+# %% ../nbs/chapters/05_importance.ipynb #32692f04
 def drop_column_scores(
     model: Any,  # its settings are used; it need not be fitted
     X: pd.DataFrame,
@@ -182,7 +183,7 @@ def drop_column_scores(
             model, silenced(X, dropped), y, metric, cv or 5, whole, random_state=random_state
         ).scores.mean()
 
-    score = on_folds
+    score: Callable[[list[Hashable]], float] = on_folds
     if cv is None and groups is None and has_out_of_bag(model):
         score = out_of_bag_scorer(model, X, y, scorer, (ForestRegressor, ForestClassifier), random_state)
     scores = pd.Series(with_progress(map(score, sets.values()), len(sets), "fit"), list(sets))

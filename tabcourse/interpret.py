@@ -178,7 +178,7 @@ def plot_waterfall(
     steps = waterfall_steps(explained, row, most, inverse)
     return draw_waterfall(axes_for(ax, height=1.6 + 0.3 * len(steps)), steps, explained.name)
 
-# %% ../nbs/chapters/06_interpret.ipynb #27c51094
+# %% ../nbs/chapters/06_interpret.ipynb #06e7503c
 def explore(
     model: Any,  # a fitted tree or forest
     X: pd.DataFrame,  # raw rows, which give the sliders their values
@@ -194,7 +194,7 @@ def explore(
 
     def picture() -> Any:
         figure, png = Figure((7.5, 4.2), layout="constrained"), io.BytesIO()
-        values = pd.DataFrame({name: [slider.value] for name, slider in sliders.items()})
+        values = pd.DataFrame({name: [choices[name][0][slider.value]] for name, slider in sliders.items()})
         ax = plot_waterfall(
             contributions(model, with_columns(current, values), label), inverse=inverse, ax=figure.subplots()
         )
@@ -202,9 +202,10 @@ def explore(
         figure.savefig(png, format="png")
         return display.Image(png.getvalue(), alt="A waterfall from the baseline to this row's prediction")
 
+    choices = {name: slider_options(what_if, current, name) for name in columns}
     sliders = {
-        name: widgets.SelectionSlider(**slider_options(what_if, current, name), continuous_update=False)
-        for name in columns
+        name: widgets.SelectionSlider(**options, continuous_update=False)
+        for name, (_, options) in choices.items()
     }
     shown = display.display(picture(), display_id=True)
     for slider in sliders.values():

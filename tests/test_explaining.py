@@ -220,6 +220,9 @@ class Opaque:
     def __init__(self, model):
         self.model = model
 
+    def __sklearn_is_fitted__(self):
+        return True
+
     def __getattr__(self, name):
         return getattr(self.model, name)
 

@@ -47,7 +47,7 @@ def _place_on(axis: Any, grid: Grid) -> NDArray[Any]:
         axis.set_major_formatter(readable_ticks())
     return grid.labels.to_numpy()
 
-# %% ../../nbs/library/engine/charts.ipynb #6bcaddb3
+# %% ../../nbs/library/engine/charts.ipynb #a2266100
 def draw_curves(
     ax: Axes,
     grid: Grid,
@@ -62,7 +62,7 @@ def draw_curves(
     for line in lines[:1]:
         line.set_label("One row")
     style = {"marker": "o", "linestyle": "none"} if grid.is_levels else {"linewidth": 2.5}
-    ax.plot(x, individual.mean(axis=0), color="C1", label="Average", zorder=3, **style)  # type: ignore[arg-type]
+    ax.plot(x, individual.mean(axis=0), color="C1", label="Average", zorder=3, **style)
     if when_missing is not None:
         ax.axhline(when_missing, color="C1", linestyle=":", label="Average when missing")
     if grid.is_levels:

@@ -21,7 +21,7 @@ from .what_if import WhatIf
 # %% auto #0
 __all__ = ['MISSING', 'MAX_PREDICTIONS', 'Grid', 'make_grid', 'grids_for', 'slider_options', 'every_combination']
 
-# %% ../../nbs/library/engine/grids.ipynb #7e0ba36c
+# %% ../../nbs/library/engine/grids.ipynb #9b310651
 MISSING = "(missing)"
 MAX_PREDICTIONS = 200_000_000
 
@@ -63,11 +63,14 @@ def make_grid(parts: Unwrapped, values: pd.Series, grid: Any) -> Grid:
         labels = (
             pd.Index([MISSING if pd.isna(v) else level_text(v) for v in raw])
             if is_levels
+            else data[:0].reindex(raw.index)
+            if raw.isna().all()
             else _as_shown(read(raw), coder)[0]
         )
         if isinstance(values.dtype, pd.CategoricalDtype) and raw.dropna().isin(values.cat.categories).all():
             raw = raw.astype(values.dtype)
         return Grid(raw, pd.Index(labels, name=values.name), data, is_levels)
+    grid = int(grid)
     if grid < 2:
         raise ValueError(f"grid must be 2 or more points, or a list of values, but it is {grid}.")
     firsts = data.dropna().drop_duplicates()
@@ -80,9 +83,7 @@ def make_grid(parts: Unwrapped, values: pd.Series, grid: Any) -> Grid:
         chosen = firsts.sort_values().tolist()
     else:
         chosen = (
-            data.quantile(np.linspace(0.02, 0.98, int(grid)), interpolation="nearest")
-            .drop_duplicates()
-            .tolist()
+            data.quantile(np.linspace(0.02, 0.98, grid), interpolation="nearest").drop_duplicates().tolist()
         )
     if not chosen:
         raise ValueError(f"{values.name!r} has no values to try. Pass some as grid=.")
@@ -103,15 +104,15 @@ def grids_for(what_if: WhatIf, column: Any, grid: Any) -> list[Grid]:
     return [make_grid(what_if.parts, what_if.X[name], points) for name, points in zip(columns, each)]
 
 
-def slider_options(what_if: WhatIf, row: pd.DataFrame, column: Any) -> dict[str, Any]:
-    "A slider's arguments: the column's grid, with the row's own value in its place."
+def slider_options(what_if: WhatIf, row: pd.DataFrame, column: Any) -> tuple[list[Any], dict[str, Any]]:
+    "The column's grid with the row's own value in its place, and the arguments of a slider over their positions."
     [grid] = grids_for(what_if, column, 30)
     own = make_grid(what_if.parts, what_if.X[column], row[column])
     raw = pd.Series([*own.raw, *grid.raw], own.labels.append(grid.labels), dtype=object)
     raw = raw[~raw.index.duplicated()]
     raw = raw.reindex(grid.labels.append(own.labels).unique()) if grid.is_levels else raw.sort_index()
-    options = [(value_text(label), value) for label, value in raw.items()]
-    return {
+    options = [(value_text(label), position) for position, label in enumerate(raw.index)]
+    return raw.tolist(), {
         "options": options,
         "index": int(raw.index.get_indexer(own.labels)[0]),
         "description": str(column),

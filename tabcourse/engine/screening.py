@@ -93,7 +93,7 @@ def explained_share(cells: NDArray[Any], target: NDArray[np.float64]) -> float:
     misses = [values - (np.bincount(cells, values)[cells] - values) / others for values in centred.T]
     return float(1 - np.square(misses).sum() / np.square(centred).sum())
 
-# %% ../../nbs/library/engine/screening.ipynb #158f3598
+# %% ../../nbs/library/engine/screening.ipynb #de9a3882
 _EXACT = 0.999
 _MAX_TERMS = 60
 
@@ -112,7 +112,8 @@ def adding_up(columns: list[Column], amounts: NDArray[np.float64]) -> tuple[list
     terms = terms * (
         np.square(target @ terms) < _EXACT
     )  # a plain copy is reported by itself, and would hide a sum
-    rest, left, chosen = terms.copy(), target.copy(), []
+    chosen: list[int] = []
+    rest, left = terms.copy(), target.copy()
     while len(chosen) < min(_MAX_TERMS, len(numeric), len(target) // 4) and left @ left > 1e-12:
         sizes = np.square(rest).sum(axis=0)
         best = int(np.argmax(np.square(left @ rest) / np.maximum(sizes, 1e-12) * (sizes > 1e-12)))
