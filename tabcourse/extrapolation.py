@@ -42,7 +42,7 @@ def out_of_range(train: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(shares.values(), list(shares), ["below", "above", "unseen"])
     return table.assign(outside=table.sum(axis=1)).sort_values("outside", ascending=False, kind="stable")
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #8633c033
+# %% ../nbs/chapters/07_extrapolation.ipynb #e3b1085d
 @dataclass(frozen=True, repr=False, eq=False)
 class Shift:
     "Whether a classifier can tell two tables apart, and by which columns."
@@ -53,9 +53,8 @@ class Shift:
 
     def __repr__(self) -> str:
         leaders = checks.listed(self.importance.index[self.importance > self.importance.max() / 20], 5)
-        return f"AUC {self.auc:.2f}: " + (
-            f"shifted, most in {leaders}" if self.is_shifted else "no shift found"
-        )
+        calm = "no shift found" if self.auc < 0.6 else "no shift shown, but there are too few rows to be sure"
+        return f"AUC {self.auc:.2f}: " + (f"shifted, most in {leaders}" if self.is_shifted else calm)
 
 
 def domain_shift(
@@ -70,21 +69,28 @@ def domain_shift(
         raise ValueError(
             f"Each table needs at least 20 rows, but one has {min(sizes)}. For so few, use out_of_range."
         )
-    is_other, is_held = np.repeat([False, True], sizes), np.arange(len(both)) % 3 == 0
+    is_other, fold = np.repeat([False, True], sizes), np.arange(len(both)) % 3
+    encoder, chances = TableEncoder(fill=None).fit(both), np.empty(len(both))
     forest = ForestClassifier(
-        60, min_samples_leaf=10, max_features=0.3, class_weight="balanced", random_state=random_state
+        40, min_samples_leaf=10, max_features=0.3, class_weight="balanced", random_state=random_state
     )
-    model = make_pipeline(TableEncoder(fill=None).fit(both), forest)
-    forest.fit(model[0].transform(both[~is_held]), is_other[~is_held])
-    held, truth = both[is_held], is_other[is_held]
-    auc = float(roc_auc_score(truth, model.predict_proba(held)[:, 1]))
-    chance = np.sqrt((1 / truth.sum() + 1 / (~truth).sum()) / 12)  # the standard error of a coin's AUC
-    if auc < max(0.55, 0.5 + 3.5 * chance):
+    encoded = encoder.transform(both)  # the encoder never sees the labels, so it can be shared
+    for is_held in (fold == 0, fold == 1, fold == 2):
+        chances[is_held] = forest.fit(encoded[~is_held], is_other[~is_held]).predict_proba(encoded[is_held])[
+            :, 1
+        ]
+    auc = float(roc_auc_score(is_other, chances))
+    luck = np.sqrt((1 / sizes[0] + 1 / sizes[1]) / 12)  # the standard error of a coin's AUC
+    if auc < max(0.55, 0.5 + 4 * luck):
         return Shift(auc, False, pd.Series(0.0, both.columns))
-    table = permutation_importance(model, held, truth, 3, "neg_brier_score", random_state=random_state)
+    # The Brier score is the squared error of the probabilities. Unlike AUC, it still moves when another column covers.
+    model = make_pipeline(encoder, forest)
+    table = permutation_importance(
+        model, both[is_held], is_other[is_held], 3, "neg_brier_score", random_state=random_state
+    )
     return Shift(auc, True, table["importance"].rename(None))
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #a204acbb
+# %% ../nbs/chapters/07_extrapolation.ipynb #26b771e5
 class DetrendedRegressor(RegressorMixin, BaseEstimator):
     "A straight line through time, plus a model of what the line leaves. Log a target that grows by percentages."
 
@@ -110,8 +116,11 @@ class DetrendedRegressor(RegressorMixin, BaseEstimator):
         self.slope_ = float(weight * time @ target) / max(float(weight * time @ time), 1e-300)
         default = make_pipeline(TableEncoder(), ForestRegressor(min_samples_leaf=3, random_state=0))
         self.estimator_ = clone(default if self.estimator is None else self.estimator)
-        self.estimator_.fit(
-            frame, target - self.slope_ * time, **weight_argument(self.estimator_, sample_weight)
+        checks.fit_on_raw(
+            self.estimator_,
+            frame,
+            target - self.slope_ * time,
+            **weight_argument(self.estimator_, sample_weight),
         )
         return self
 

@@ -48,6 +48,9 @@ STEPS = {
     "products": lambda: make_column_transformer(
         (PolynomialFeatures(include_bias=False), ["noise", "Coupler_System"]), ("passthrough", ["size"])
     ),
+    "a column added": lambda: make_pipeline(
+        FunctionTransformer(lambda X: X.assign(extra=X["size"] * X["noise"])), TableEncoder()
+    ),
     "unknown": lambda: FunctionTransformer(lambda X: np.c_[X["size"] * X["noise"], X["Coupler_System"]]),
 }
 each_step = pytest.mark.parametrize("step", STEPS)
@@ -97,7 +100,7 @@ def test_contributions_add_up(table, step, last):
     explained = contributions(model, X.iloc[:, ::-1])
     assert np.abs(explained.bias + explained.by_column.sum(axis=1) - model.predict(X)).max() < 1e-9
     assert np.allclose(explained.prediction, model.predict(X)) and explained.by_column.index.equals(X.index)
-    assert list(explained.by_column) == list(X) or step in ("mixed", "products", "unknown")
+    assert list(explained.by_column) == list(X) or step in ("mixed", "products", "a column added", "unknown")
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -142,6 +145,8 @@ def test_features_are_traced_by_structure_and_not_by_name(table):
         model = fitted("one-hot", DecisionTreeRegressor(), X, y * 1.0)
         assert split_importance(model)["importance"][column] == pytest.approx(1)
         assert contributions(model, X).by_column.drop(columns=column).abs().max(axis=None) < 1e-12
+    added = fitted("a column added", DecisionTreeRegressor(), X, table[1])
+    assert list(contributions(added, X).by_column) == [*X, "extra"]
     mixed = fitted("products", DecisionTreeRegressor(), X, table[1])
     assert set(split_importance(mixed).index) == {*X, "polynomialfeatures__noise Coupler_System"}
 
@@ -208,6 +213,16 @@ def test_dependence_names_levels_and_labels_the_missing(dtype):
     }
 
 
+def test_grids_of_levels():
+    X = pd.DataFrame({"size": ["large", "small", None, "large"]})
+    model = make_pipeline(TableEncoder(), DecisionTreeRegressor()).fit(X, [3, 1, 9, 3])
+    first = partial_dependence(model, X, "size")
+    assert partial_dependence(model, X, 0, first.grid).average.equals(first.average)
+    assert partial_dependence(model, X[:1], "size").average.to_dict() == {"large": 3, "small": 1}
+    with pytest.raises(ValueError, match="Did you mean 'small'"):
+        partial_dependence(model, X, "size", ["Small"])
+
+
 def test_local_effects_recover_a_slope_despite_a_twin(random):
     X = pd.DataFrame({"a": (a := random.normal(size=2000)), "b": a + random.normal(0, 0.1, 2000)})
     effect = accumulated_local_effects(LinearRegression().fit(X, 3 * X["a"] - X["b"]), X, "a")
@@ -237,7 +252,6 @@ def test_fast_permutation_is_the_plain_one(table, step, count):
     options = {
         "columns": [*X, ["size", "noise"], ["noise", "Coupler_System"]],
         "n_repeats": 2,
-        "metric": "accuracy" if count == 3 else None,
     }
     fast, plain = (
         permutation_importance(model, X.iloc[:, ::-1], y, **options),

@@ -50,6 +50,8 @@ def test_steps_in_money_add_up_and_keep_their_sign(models):
         ax = plot_waterfall(explained, row, 3, inverse)
         assert np.allclose([bar.get_width() for bar in ax.patches], steps["step"])
     assert "percent" not in waterfall_steps(contributions(by_hand, X))
+    with pytest.raises(ValueError, match="Leave out inverse"):
+        plot_waterfall(explained, inverse=np.exp)
     with pytest.raises(ValueError, match="label of one row"):
         plot_waterfall(explained, -1)
 

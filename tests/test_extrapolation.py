@@ -49,6 +49,8 @@ def test_out_of_range():
 def test_bad_tables():
     with pytest.raises(ValueError, match="share no column"):
         out_of_range(pd.DataFrame({"a": [1]}), pd.DataFrame({"A": [1]}))
+    with pytest.raises(ValueError, match="'a' and the other 'A'"):
+        out_of_range(pd.DataFrame({"a": [1], "b": 1}), pd.DataFrame({"A": [1], "b": 1}))
     with pytest.raises(ValueError, match="at least 20 rows"):
         domain_shift(pd.DataFrame({"a": range(99)}), pd.DataFrame({"a": [1]}))
 
@@ -85,6 +87,16 @@ def test_the_trend_carries_on(random, spell, options):
         model.slope_ == pytest.approx(0.01, rel=0.03)
         and np.abs(model.predict(X[600:]) - y[600:]).max() < 0.15
     )
+
+
+def test_integer_dates_need_their_format():
+    with pytest.raises(ValueError, match="format='%Y%m%d'"):
+        DetrendedRegressor(column="t").fit(pd.DataFrame({"t": range(20200101, 20200111)}), range(10))
+
+
+def test_a_large_shift_in_few_rows_is_found(simulate):
+    X = simulate(0)[0]
+    assert domain_shift(X[:970], X[970:].assign(a=X["a"] + 2)).importance.index[0] == "a"
 
 
 def test_time_column_must_be_clear():

@@ -56,6 +56,12 @@ def test_a_planted_redundant_pair_is_found(simulate, seed):
     ]
 
 
+def test_small_tables_and_gaps_hide_nothing(simulate):
+    X, y, _ = simulate(0)
+    assert all("copy" in find_leaks(X.assign(copy=y)[:rows], y[:rows]).index for rows in (25, 40))
+    assert redundant_columns(X.assign(twin=X["a"].where(X["noise"] > 0))) == [["a", "twin"]]
+
+
 def test_dendrogram_joins_a_negative_and_notes_a_constant(simulate):
     X = simulate(0)[0]
     ax = cluster_columns(X.assign(**{"$-a$": -X["a"], "same": 1, "empty": None}))

@@ -75,7 +75,11 @@ def test_every_node_describes_the_rows_that_reach_it(problem, max_features, max_
     forest = our_forest(options, max_features=max_features, max_leaf_nodes=max_leaf_nodes).fit(X, y, weight)
     weight = weight * np.bincount(forest.estimators_samples_[0], minlength=len(X))
     X, y, weight, tree = X[weight > 0], y[weight > 0], weight[weight > 0], forest[0].tree_
-    reaches = forest[0].decision_path(X).toarray().T.astype(bool)
+    reaches = np.arange(tree.node_count)[:, None] == forest[0].apply(
+        X
+    )  # decision_path ignores gaps in scikit-learn 1.6
+    for node in np.flatnonzero(tree.children_left >= 0)[::-1]:
+        reaches[node] = reaches[tree.children_left[node]] | reaches[tree.children_right[node]]
     assert np.array_equal(tree.n_node_samples, reaches.sum(axis=1)) and np.allclose(
         tree.weighted_n_node_samples, reaches @ weight
     )

@@ -21,7 +21,7 @@ from .text import number_text, plain_text
 # %% auto #0
 __all__ = ['axes_for', 'readable_ticks', 'draw_curves', 'draw_map', 'draw_waterfall']
 
-# %% ../../nbs/library/engine/charts.ipynb #66eceaf4
+# %% ../../nbs/library/engine/charts.ipynb #79feacbd
 def axes_for(ax: Axes | None, width: float = 7.5, height: float = 4) -> Axes:
     "`ax`, or the axes of a new figure."
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
@@ -34,10 +34,12 @@ def readable_ticks() -> FuncFormatter:
 
 def _place_on(axis: Any, grid: Grid) -> NDArray[Any]:
     "Label an axis for a grid, and give the grid's positions on it."
-    axis.set_label_text(plain_text(grid.labels.name))
+    n_levels = grid.data.nunique() if grid.is_levels else 0
+    some = f" ({len(grid.labels)} of {n_levels:,} levels)" if n_levels > len(grid.labels) else ""
+    axis.set_label_text(plain_text(grid.labels.name) + some)
     if grid.is_levels:
         is_crowded = axis.axis_name == "x" and sum(map(len, grid.labels)) > 55
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        slant = {"rotation": 45, "size": 8, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         axis.set_ticks(range(len(grid.labels)), [plain_text(label, 20) for label in grid.labels], **slant)
         return np.arange(len(grid.labels))
     if grid.labels.dtype.kind == "M":
@@ -47,7 +49,7 @@ def _place_on(axis: Any, grid: Grid) -> NDArray[Any]:
         axis.set_major_formatter(readable_ticks())
     return grid.labels.to_numpy()
 
-# %% ../../nbs/library/engine/charts.ipynb #a2266100
+# %% ../../nbs/library/engine/charts.ipynb #881e977e
 def draw_curves(
     ax: Axes,
     grid: Grid,
@@ -106,11 +108,11 @@ def draw_map(ax: Axes, across: Grid, up: Grid, average: NDArray[np.float64], lab
         else grid.data
         for grid in (across, up)
     ]
-    ax.scatter(dots[0], dots[1], s=3, color="white", alpha=0.6, linewidths=0)
+    ax.scatter(dots[0], dots[1], s=5, color="white", edgecolors="0.2", alpha=0.7, linewidths=0.3)
     ax.set(**limits)
     return ax
 
-# %% ../../nbs/library/engine/charts.ipynb #eb41f841
+# %% ../../nbs/library/engine/charts.ipynb #fb9db10e
 def draw_waterfall(ax: Axes, steps: pd.DataFrame, xlabel: str) -> Axes:
     "Bars from `start` to `end` for each row of `steps`, between the baseline and the prediction."
     first, last, rows = steps["start"].iloc[0], steps["end"].iloc[-1], np.arange(1, len(steps) + 1)
@@ -128,7 +130,10 @@ def draw_waterfall(ax: Axes, steps: pd.DataFrame, xlabel: str) -> Axes:
     decimals = max(0, 2 - int(np.floor(np.log10(span))))
     texts = [f"{step:+,.{decimals}f}" for step in steps["step"]]
     if "percent" in steps:
-        texts = [f"{text} ({percent:+.0f}%)" for text, percent in zip(texts, steps["percent"])]
+        texts = [
+            f"{text} ({percent:+z.{int(abs(percent) < 1)}f}%)"
+            for text, percent in zip(texts, steps["percent"])
+        ]
     ends = [first, *steps[["start", "end"]].max(axis=1), last]
     for row, (end, text) in enumerate(zip(ends, [f"{first:,.{decimals}f}", *texts, f"{last:,.{decimals}f}"])):
         weight = "bold" if row in (0, len(steps) + 1) else "normal"
@@ -136,7 +141,7 @@ def draw_waterfall(ax: Axes, steps: pd.DataFrame, xlabel: str) -> Axes:
     ax.set_yticks(
         range(len(steps) + 2), ["Baseline", *(plain_text(label, 44) for label in steps.index), "Prediction"]
     )
-    ax.set(xlim=(low - 0.06 * span, high + 0.32 * span), ylim=(len(steps) + 1.6, -0.6), xlabel=xlabel)
+    ax.set(xlim=(low - 0.06 * span, high + 0.4 * span), ylim=(len(steps) + 1.6, -0.6), xlabel=xlabel)
     ax.locator_params(axis="x", nbins=6)
     ax.xaxis.set_major_formatter(readable_ticks())
     return ax

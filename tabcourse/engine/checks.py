@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 # %% auto #0
 __all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'nearest', 'listed', 'as_frame', 'row_labels', 'position_of', 'require_columns',
-           'remember_columns', 'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix',
+           'remember_columns', 'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix', 'fit_on_raw',
            'refuse_blurred_columns', 'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
            'refuse_target_in_features', 'sample_weights']
 
-# %% ../../nbs/library/engine/checks.ipynb #c9f0e2f5
+# %% ../../nbs/library/engine/checks.ipynb #42adcb4d
 MAX_DENSE_CELLS = 2**30
 MAX_CLASSES = 1000
 
@@ -44,8 +44,9 @@ def listed(items: Iterable[Any], most: int = 8) -> str:
 def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
     "`X` as a frame with rows, columns and no name used twice. An array's columns are named x0, x1 and so on."
     if isinstance(X, pd.Series):
+        label = listed([X.name])
         raise ValueError(
-            f"{name} is a single column. Pass a frame: df[[{X.name!r}]] has the double brackets."
+            f"{name} is a Series. Pass a frame, with double brackets: df[[{label}]] for a column, df.loc[[{label}]] for a row."
         )
     if sparse.issparse(X):
         if X.shape[0] * X.shape[-1] > MAX_DENSE_CELLS:
@@ -77,7 +78,7 @@ def position_of(label: Hashable | None, rows: pd.Index) -> int:
     matches = [0] if label is None else np.flatnonzero(rows.isin([label])).tolist()
     if len(matches) != 1:
         raise ValueError(
-            f"row must be the label of one row, such as {listed(rows[:3])}, but {len(matches)} rows are labelled {label!r}."
+            f"row must be the label of one row, such as {listed(rows[:3])}, but {len(matches)} rows are labelled {listed([label])}."
         )
     return matches[0]
 
@@ -133,7 +134,7 @@ def select_fitted(frame: pd.DataFrame, fitted: pd.Index) -> pd.DataFrame:
         )
     return frame[fitted]
 
-# %% ../../nbs/library/engine/checks.ipynb #0927ba81
+# %% ../../nbs/library/engine/checks.ipynb #2621a66c
 def _is_numbers(column: pd.Series) -> bool:
     if column.dtype == object:  # text is the only object that could pass for a number
         return not any(isinstance(value, str) for value in column)
@@ -170,6 +171,21 @@ def feature_matrix(frame: pd.DataFrame) -> NDArray[np.float32]:
             "If those values are unknown, use X.replace([np.inf, -np.inf], np.nan)."
         )
     return matrix
+
+
+def fit_on_raw(model: Any, X: Any, y: Any, **options: Any) -> Any:
+    "Fit a user's model, and name the fix if it chokes on text or dates."
+    try:
+        return model.fit(X, y, **options)
+    except (ValueError, TypeError) as error:
+        if "could not convert string" not in str(error) and not isinstance(
+            error, np.exceptions.DTypePromotionError
+        ):
+            raise
+        raw = listed(name for name, column in as_frame(X).items() if not _is_numbers(column))
+        raise ValueError(
+            f"The model takes only numbers, and X has text or dates in {raw}. Use make_pipeline(TableEncoder(), model)."
+        ) from error
 
 
 def refuse_blurred_columns(frame: pd.DataFrame, matrix: NDArray[np.float32]) -> None:

@@ -140,7 +140,7 @@ def take(X: Any, rows: NDArray[np.intp]) -> Any:
     "Rows of a frame or an array, by position."
     return X.take(rows, axis=0)
 
-# %% ../../nbs/library/engine/folds.ipynb #51e3511c
+# %% ../../nbs/library/engine/folds.ipynb #2480eed5
 def _with_unset_cv(model: Any) -> Iterator[Any]:
     "The parts of `model` that see all of its rows, and have `cv=None`."
     if isinstance(model, Pipeline | ColumnTransformer | FeatureUnion | TransformedTargetRegressor):
@@ -158,14 +158,7 @@ def fit_fold(model: Any, splits: Splits, train: NDArray[np.intp], metric: Metric
         inner = splits.folds(train)
         for part in unset:
             part.set_params(cv=inner)
-    try:
-        return for_metric(model, metric).fit(take(splits.X, train), splits.truth.raw[train])
-    except ValueError as error:
-        if "could not convert string" not in str(error):
-            raise
-        raise ValueError(
-            f"The model takes only numbers ({error}). Use make_pipeline(TableEncoder(), model)."
-        ) from error
+    return checks.fit_on_raw(for_metric(model, metric), take(splits.X, train), splits.truth.raw[train])
 
 
 def for_metric(model: Any, metric: Metric) -> Any:

@@ -17,9 +17,9 @@ from .columns import Column
 from .text import number_text, short_text
 
 # %% auto #0
-__all__ = ['value_summary', 'column_notes']
+__all__ = ['integer_date_format', 'value_summary', 'column_notes']
 
-# %% ../../nbs/library/engine/notes.ipynb #09c4bb05
+# %% ../../nbs/library/engine/notes.ipynb #4a65e495
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid)($|[^a-z]))|[a-z](Id|ID)$|^ID[a-z]")
 _SENTINELS = [-9999, -999, -99, -1, 0, 99, 999, 1000, 9999, 99999]
 _PAIRS = 1000
@@ -37,7 +37,8 @@ def _fixes_other_columns(places: NDArray[Any], table: NDArray[Any]) -> bool:
     return bool(fixed.sum() - 1 >= max(3, varied.sum() / 4))  # the column itself is one of them
 
 
-def _integer_date_format(numbers: NDArray[np.float64]) -> str | None:
+def integer_date_format(numbers: NDArray[np.float64]) -> str | None:
+    "The format, if every one of these whole numbers could be a date."
     for format, low, high in [("%y%m%d", 100_101, 991_231), ("%Y%m%d", 19_000_101, 21_001_231)]:
         if low <= numbers.min() and numbers.max() <= high:
             month, day = numbers // 100 % 100, numbers % 100
@@ -95,7 +96,7 @@ def _note(column: Column, places: NDArray[Any], table: NDArray[Any]) -> str:
         if np.isinf(numbers).any():
             return "has infinity"
         is_whole = bool(np.all(numbers == np.round(numbers)))
-        if is_whole and distinct > 5 and (format := _integer_date_format(numbers)):
+        if is_whole and distinct > 5 and (format := integer_date_format(numbers)):
             return f"dates as {format}?"
         if sentinel := _sentinel(numbers):
             return sentinel

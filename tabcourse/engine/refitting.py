@@ -27,7 +27,7 @@ from .what_if import with_columns
 # %% auto #0
 __all__ = ['has_out_of_bag', 'out_of_bag_scorer', 'silenced']
 
-# %% ../../nbs/library/engine/refitting.ipynb #72c51821
+# %% ../../nbs/library/engine/refitting.ipynb #504e963b
 def _last_estimator(model: Any) -> Any:
     if isinstance(model, Pipeline | TransformedTargetRegressor):
         return _last_estimator(model[-1] if isinstance(model, Pipeline) else model.regressor)
@@ -60,7 +60,7 @@ def out_of_bag_scorer(
     forest.set_params(oob_score=True, warm_start=False, random_state=seed)
     stump = clone(model)
     _last_estimator(stump).set_params(n_estimators=1, max_depth=1, oob_score=False)
-    parts = unwrap(for_metric(stump, metric).fit(X, truth.raw))
+    parts = unwrap(checks.fit_on_raw(for_metric(stump, metric), X, truth.raw))
     # Encoders that use the target cross-fit in fit_transform only.
     target = truth.raw if is_classifier(model) else parts.from_target(truth.values)
     features = (

@@ -19,9 +19,10 @@ from .dates import days_since_1970
 from .encoding import ordered_levels
 
 # %% auto #0
-__all__ = ['as_one_number', 'at_most', 'stacked', 'screening_target', 'cells_of', 'explained_share', 'adding_up']
+__all__ = ['as_one_number', 'correlations_with_gaps', 'at_most', 'stacked', 'screening_target', 'cells_of', 'explained_share',
+           'adding_up']
 
-# %% ../../nbs/library/engine/screening.ipynb #96073d50
+# %% ../../nbs/library/engine/screening.ipynb #2f5b31b3
 def as_one_number(column: Column) -> NDArray[np.float64]:
     "A raw column as numbers in its own order: amounts, days, or each level's place. Gaps are NaN."
     if column.kind == "date":
@@ -31,6 +32,17 @@ def as_one_number(column: Column) -> NDArray[np.float64]:
         places, texts = column.texts
         return np.append(pd.Index(ordered_levels(column)).get_indexer(texts), np.nan)[places]
     return column.numbers() if column.kind == "number" else np.full(len(column.values), np.nan)
+
+
+def correlations_with_gaps(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    "The correlation of each pair of columns over the rows that have both, or 0 if fewer than five do."
+    present, values = 1.0 - np.isnan(values), np.nan_to_num(values - np.nanmean(values, axis=0))
+    rows, sums = present.T @ present, values.T @ present
+    with np.errstate(all="ignore"):
+        squares = np.square(values).T @ present - sums**2 / rows
+        result = (values.T @ values - sums * sums.T / rows) / np.sqrt(squares * squares.T)
+    is_known = np.isfinite(result) & (rows >= min(5, len(values))) & (np.minimum(squares, squares.T) > 1e-3)
+    return np.where(is_known, result.clip(-1, 1), np.eye(len(result)))
 
 
 def at_most(X: pd.DataFrame, rows: int, random_state: Any = 0) -> NDArray[np.intp]:
@@ -46,6 +58,12 @@ def stacked(train: Any, other: Any) -> pd.DataFrame:
         raise ValueError(
             f"The tables share no column: one has {checks.listed(train, 4)}, the other {checks.listed(other, 4)}. Rename them to match."
         )
+    unmatched = {str(name).strip().casefold(): name for name in other if name not in train}
+    for name in train:
+        if name not in other and (twin := unmatched.get(str(name).strip().casefold())) is not None:
+            raise ValueError(
+                f"One table has {name!r} and the other {twin!r}. Rename one, so that they are compared."
+            )
     joined = {}
     for name in shared:
         parts = [
@@ -57,7 +75,7 @@ def stacked(train: Any, other: Any) -> pd.DataFrame:
         joined[name] = pd.concat(parts, ignore_index=True)
     return pd.DataFrame(joined)
 
-# %% ../../nbs/library/engine/screening.ipynb #a40b052a
+# %% ../../nbs/library/engine/screening.ipynb #2788886a
 def screening_target(y: Any, rows: pd.Index) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
     "What to explain, as rows by outputs, and the target's amounts if it is not labels."
     values = pd.Series(checks.one_per_row(y, rows, "y")).infer_objects()
@@ -75,14 +93,11 @@ def screening_target(y: Any, rows: pd.Index) -> tuple[NDArray[np.float64], NDArr
 def cells_of(column: Column) -> NDArray[np.intp]:
     "A cell for each level, or for each stretch of a column with many numbers. Gaps have their own."
     numbers = pd.Series(as_one_number(column))
-    count = int(np.clip(len(numbers) // 10, 4, 100))
+    count = int(np.clip(len(numbers) // 3, 2, 100))
     if column.kind != "category" and numbers.nunique() > count:
-        edges = np.unique(numbers.quantile(np.linspace(0, 1, count), interpolation="nearest"))
-        numbers = (
-            numbers * 0
-            + np.searchsorted(edges, numbers, "left")
-            + np.searchsorted(edges, numbers, "right") * numbers.isin(numbers.mode()[:1])
-        )
+        is_spike = numbers.map(numbers.value_counts()) > len(numbers) / count  # such as a zero for 'none'
+        edges = np.unique(numbers.quantile(np.arange(1, count) / count, interpolation="nearest"))
+        numbers = (numbers * 0 + np.searchsorted(edges, numbers, "left")).mask(is_spike, -numbers.rank())
     return pd.factorize(numbers, use_na_sentinel=False)[0]
 
 

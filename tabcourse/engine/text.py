@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 # %% auto #0
-__all__ = ['number_text', 'short_text', 'value_text', 'plain_text']
+__all__ = ['number_text', 'short_text', 'value_text', 'check_inverse', 'plain_text']
 
-# %% ../../nbs/library/engine/text.ipynb #bf52e798
+# %% ../../nbs/library/engine/text.ipynb #2a15a3f2
 def number_text(value: float, digits: int = 4) -> str:
     "A number as people write it, to about `digits` figures: 65,500 or 0.03. Years get no comma."
     if not 1e-5 <= abs(value) < 1e15:
@@ -38,6 +38,18 @@ def value_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return number_text(float(value))
     return short_text(str(value).removesuffix(" 00:00:00"))
+
+
+def check_inverse(inverse: Any, scale: str) -> bool:
+    "Whether `inverse` undoes a natural log. It is an error if the model has its own way back."
+    if inverse is None:
+        return False
+    if scale in ("log", "transformed"):
+        raise ValueError(
+            "The model already converts its predictions to the target's units. Leave out inverse=."
+        )
+    with np.errstate(all="ignore"):
+        return bool(np.allclose(inverse(np.array([20.0, 21.0])), np.exp([20, 21])))
 
 
 def plain_text(text: Any, width: int = 40) -> str:

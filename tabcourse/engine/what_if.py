@@ -26,7 +26,7 @@ from .sources import Lineage, lineage
 # %% auto #0
 __all__ = ['column_sets', 'with_columns', 'WhatIf']
 
-# %% ../../nbs/library/engine/what_if.ipynb #a1727c34
+# %% ../../nbs/library/engine/what_if.ipynb #e74c1be5
 _CELLS = 2**24  # the most predictions held at once
 
 
@@ -92,7 +92,7 @@ class WhatIf:
             raise ValueError(
                 "This works on a model with one target, and this one has several. Fit one for each."
             )
-        return predictions
+        return self._finish(predictions) if self.is_classifier and self.has_shortcut else predictions
 
     def _finish(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
         "Rounding error must not push a probability below 0, or break a tie."
