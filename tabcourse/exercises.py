@@ -16,7 +16,7 @@ from .classroom.marking import Verdict, mark
 # %% auto #0
 __all__ = ['check', 'hint', 'solution']
 
-# %% ../nbs/library/exercises.ipynb #a49ae83c
+# %% ../nbs/library/exercises.ipynb #af0ae9e5
 _LOOKS = {
     "right": ("Right", "#009E73"),
     "wrong": ("Not yet", "#E69F00"),
@@ -46,6 +46,7 @@ def check(
     if not verdict and exercise.hints:
         text += f'\nIf you are stuck, try `hint("{name}")`, and then `solution("{name}")`.'
     body = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text))
+    body = re.sub(r"(?<= )\*([a-z][a-z ]*)\*", r"<em>\1</em>", body)
     style = f"border-left: 5px solid {colour}; padding: 4px 10px; white-space: pre-wrap"
     box = f'<div class="tex2jax_ignore mathjax_ignore" style="{style}"><b>{heading}.</b> {body}</div>'
     _show(f"{heading}. {text}".strip(), {"text/html": box})

@@ -90,7 +90,7 @@ def domain_shift(
     )
     return Shift(auc, True, table["importance"].rename(None))
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #26b771e5
+# %% ../nbs/chapters/07_extrapolation.ipynb #5a6d40fc
 class DetrendedRegressor(RegressorMixin, BaseEstimator):
     "A straight line through time, plus a model of what the line leaves. Log a target that grows by percentages."
 
@@ -105,10 +105,8 @@ class DetrendedRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         "Fit the line, and then the estimator. `slope_` is the rise per day, or per unit of a numeric column."
         frame = checks.remember_columns(self, X)
-        target, weight = (
-            checks.numeric_target(y, frame.index),
-            checks.sample_weights(sample_weight, frame.index),
-        )
+        target = checks.numeric_target(y, frame.index)
+        weight = checks.sample_weights(sample_weight, frame.index)
         self.clock_ = Clock.learn(frame, self.column, self.format)
         time = self.clock_.read(frame)
         self.centre_ = np.average(time, weights=weight)
@@ -116,12 +114,8 @@ class DetrendedRegressor(RegressorMixin, BaseEstimator):
         self.slope_ = float(weight * time @ target) / max(float(weight * time @ time), 1e-300)
         default = make_pipeline(TableEncoder(), ForestRegressor(min_samples_leaf=3, random_state=0))
         self.estimator_ = clone(default if self.estimator is None else self.estimator)
-        checks.fit_on_raw(
-            self.estimator_,
-            frame,
-            target - self.slope_ * time,
-            **weight_argument(self.estimator_, sample_weight),
-        )
+        options = weight_argument(self.estimator_, sample_weight)
+        checks.fit_on_raw(self.estimator_, frame, target - self.slope_ * time, **options)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:

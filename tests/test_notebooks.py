@@ -84,6 +84,12 @@ def test_figures_have_alt_text(path):
     assert [source_of(cell)[:60] for cell in figures if "fig-alt" not in directives_of(cell)] == []
 
 
+@pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
+def test_dollar_signs_do_not_start_mathematics(lesson):
+    prose = "\n".join(source_of(cell) for cell in lesson.cells if cell["cell_type"] == "markdown")
+    assert re.findall(r"(?<!<span>)\\\$.{8}", prose) == []
+
+
 @each(ALL)
 def test_links_lead_somewhere(path):
     prose = "\n".join(

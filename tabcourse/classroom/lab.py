@@ -14,15 +14,13 @@ from ..resources import import_extra
 # %% auto #0
 __all__ = ['lab_arguments', 'split_folder', 'run_lab']
 
-# %% ../../nbs/library/classroom/lab.ipynb #4c53ca48
+# %% ../../nbs/library/classroom/lab.ipynb #d860e32f
 def lab_arguments(page: Path, options: list[str]) -> list[str]:
     "JupyterLab's arguments for opening `page` in its own folder."
     ours = {
         "ServerApp.root_dir": str(page.parent.resolve()),
         "ServerApp.ip": "127.0.0.1",
         "LabApp.default_url": f"/lab/tree/{page.name}",
-        "LabApp.news_url": "None",
-        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
     }
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers
         ours["ServerApp.allow_root"] = "True"
