@@ -92,6 +92,10 @@ def test_levels_are_in_natural_or_given_order():
     assert encoded(pd.Categorical(sizes, sizes, ordered=True))["x"].is_monotonic_increasing
 
 
+def test_accents_match_however_they_are_stored():
+    assert encoded(["caf\u00e9", "cafe\u0301", "cafe"])["x"].nunique() == 2
+
+
 def test_levels_survive_a_file_reader_taking_them_for_numbers():
     encoder = TableEncoder().fit(frame(["01234", "7", "K1A"]))
     assert_frame_equal(

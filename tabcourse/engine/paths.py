@@ -20,7 +20,7 @@ _BLOCK = 256  # rows that go down a tree together
 # %% auto #0
 __all__ = ['path_credit', 'packed', 'swap_changes', 'grid_curves']
 
-# %% ../../nbs/library/engine/paths.ipynb #886f04d1
+# %% ../../nbs/library/engine/paths.ipynb #f958ddd9
 @compiled
 def _add_steps(
     nodes: NDArray[Any],
@@ -31,21 +31,22 @@ def _add_steps(
     credit: NDArray[Any],
     moving: NDArray[Any],
 ) -> None:
+    "`moving` holds a row, its node, that node's parent, and the group that the parent asked about."
     for start in range(0, len(X), _BLOCK):
-        count = min(_BLOCK, len(X) - start) * (nodes[0].left_child >= 0)
+        count = min(_BLOCK, len(X) - start)
         for i in range(count):
-            moving[i, 0], moving[i, 1] = start + i, 0
+            moving[i, 0], moving[i, 1], moving[i, 2], moving[i, 3] = start + i, 0, 0, 0
         while count:
             kept = 0
             for i in range(count):
-                row, at = moving[i, 0], moving[i, 1]
-                feature = unsigned(nodes[at].feature)
-                child = unsigned(next_node(nodes[at], X[row, feature]))
-                credit[row, unsigned(group[feature])] += (
-                    values[child, 0, unsigned(output)] - values[at, 0, unsigned(output)]
-                )
-                moving[unsigned(kept), 0], moving[unsigned(kept), 1] = row, child
-                kept += nodes[child].left_child >= 0
+                row, at, parent, asked = moving[i, 0], moving[i, 1], moving[i, 2], moving[i, 3]
+                credit[row, asked] += values[at, 0, unsigned(output)] - values[parent, 0, unsigned(output)]
+                feature = unsigned(max(nodes[at].feature, 0))
+                child, to = next_node(nodes[at], X[row, feature]), unsigned(kept)
+                prefetch(nodes, child)
+                prefetch(values, child * values.shape[2] + output)
+                moving[to, 0], moving[to, 1], moving[to, 2], moving[to, 3] = row, child, at, group[feature]
+                kept += child >= 0
             count = kept
 
 
@@ -53,12 +54,12 @@ def path_credit(
     trees: list[Any], X: NDArray[np.float32], group: NDArray[np.int64], n_groups: int, output: int
 ) -> NDArray[np.float64]:
     "Rows by groups. `group` gives each feature's."
-    credit, moving = np.zeros((len(X), n_groups)), np.empty((_BLOCK, 2), np.uint32)
+    credit, moving = np.zeros((len(X), n_groups)), np.empty((_BLOCK, 4), np.uint32)
     for tree in trees:
         _add_steps(tree_nodes(tree), tree.tree_.value, output, X, group, credit, moving)
     return np.divide(credit, len(trees), out=credit)
 
-# %% ../../nbs/library/engine/paths.ipynb #4c210899
+# %% ../../nbs/library/engine/paths.ipynb #46c4404e
 _STEP = np.dtype([("threshold", np.float32), ("ask", np.uint32), ("child", np.uint32, 2)])
 _GAPS_GO_RIGHT = 1 << 31  # in `ask`, beside the feature
 _ROW = 24  # bits of a walker below its row
@@ -112,6 +113,7 @@ def _add_detours(
                 n_detours += (own != other) & (left_at[row, unsigned(g)] == 0)
                 left_at[row, unsigned(g)] |= own != other
                 leaves[row], done[unsigned(kept)] = own, signed(own) << 32 | signed(row) << _ROW
+                prefetch(steps, signed(own))
                 kept += own != at
             count = kept
         count, n_done = n_detours, 0
@@ -127,6 +129,7 @@ def _add_detours(
                 moving[unsigned(kept)] = done[unsigned(n_done + i - kept)] = (
                     signed(child) << 32 | walker & 0xFFFFFFFF
                 )
+                prefetch(steps, signed(child))
                 kept += child != at
             count, n_done = kept, n_done + count - kept
         for walker in done[:n_detours]:
