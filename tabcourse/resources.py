@@ -10,22 +10,28 @@ from pathlib import Path
 from types import ModuleType
 
 # %% auto #0
-__all__ = ['shipped', 'import_extra']
+__all__ = ['package_folder', 'shipped', 'import_extra']
 
-# %% ../nbs/library/resources.ipynb #0864d789
+# %% ../nbs/library/resources.ipynb #2d82b0a7
+def package_folder() -> Path:
+    "Where the package's code is."
+    return Path(str(resources.files("tabcourse")))
+
+
 def shipped(relative: str) -> Path:
     "The path of a file or folder that comes with the course, such as `data`."
-    package = Path(str(resources.files("tabcourse")))
-    inside = package / "shipped"
-    return (inside if inside.is_dir() else package.parent) / relative
+    inside = package_folder() / "shipped"
+    return (inside if inside.is_dir() else package_folder().parent) / relative
 
-# %% ../nbs/library/resources.ipynb #427ef44e
+# %% ../nbs/library/resources.ipynb #bbd2bdf6
 def import_extra(module: str, extra: str) -> ModuleType:
     "Import an optional package, or say how to install it."
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        wanted = 'fastai "torch<2.15"' if extra == "fastai" else package
         raise ImportError(
-            f"This needs {error.name}, which is not installed. Run: pip install {error.name}\n"
+            f"This needs {package}, which is not installed. Run: pip install {wanted}\n"
             f'(In a clone of tabcourse, pip install ".[{extra}]" brings all of the {extra} extra.)'
         ) from None

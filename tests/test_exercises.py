@@ -21,6 +21,8 @@ each_exercise = pytest.mark.parametrize("lesson, exercise", EXERCISES, ids=[e.na
 
 def marked(lesson, exercise, source):
     "An answer has only the setup cell and its own."
+    if "NeuralRegressor" in source:
+        pytest.importorskip("fastai")
     return mark(exercise, run_cell(source, run_cell(lesson.setup, {}))[exercise.name])
 
 

@@ -17,6 +17,9 @@ NBS = Path(__file__).parents[1] / "nbs"
 ALL = sorted(path for path in NBS.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 
 
+NEED_FASTAI = {"08_embeddings", "11_tuning", "12_stacking", "layers", "networks", "training"}
+
+
 def each(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.relative_to(NBS).as_posix())
 
@@ -47,14 +50,19 @@ def verdicts(notebook):
 @pytest.mark.notebook
 @each([path for path in ALL if path.parent.name != "benchmarks"])
 def test_notebook_runs(path):
+    if path.stem in NEED_FASTAI:
+        pytest.importorskip("fastai")
     notebook = run_notebook(path)
     assert complaints(notebook.cells) == []
     assert set(verdicts(notebook)) <= {"Right"}
 
 
 @pytest.mark.notebook
+@pytest.mark.slow
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
 def test_student_edition_runs_with_nothing_solved(lesson, tmp_path):
+    if lesson.name == "08_embeddings":  # the others do without
+        pytest.importorskip("fastai")
     path = tmp_path / "lesson.ipynb"
     path.write_text(json.dumps(student_edition(lesson)), encoding="utf-8")
     notebook = run_notebook(path)
@@ -121,6 +129,6 @@ def test_each_module_has_one_notebook_that_uses_its_public_names():
         unused[module] = [
             name
             for name in import_module(f"tabcourse.{module}").__all__
-            if name not in used and name not in ("Cell", "Notebook", "Fold")
+            if name not in used and name not in ("Cell", "Notebook", "Fold", "Predictions")
         ]
     assert {module: names for module, names in unused.items() if names} == {}

@@ -12,7 +12,10 @@ import tabcourse
 from tabcourse.classroom.lessons import directives_of, lessons
 
 PACKAGE = Path(tabcourse.__file__).parent
-MODULES = [module.name for module in pkgutil.walk_packages([str(PACKAGE)], "tabcourse.")]
+NEED_FASTAI = {"tabcourse.engine.layers", "tabcourse.engine.training"}  # loaded when a network is first used
+MODULES = sorted(
+    {module.name for module in pkgutil.walk_packages([str(PACKAGE)], "tabcourse.")} - NEED_FASTAI
+)
 
 
 def test_importing_has_no_side_effects():
@@ -28,7 +31,8 @@ before = state()
 for name in {MODULES}:
     importlib.import_module(name)
 assert state() == before
-assert not {{"torch", "fastai", "nbdev", "dtreeviz", "pygraphviz", "jupyterlab", "nbformat"}} & set(sys.modules)
+extras = "torch fastai xgboost optuna statsmodels dask nbdev dtreeviz pygraphviz jupyterlab nbformat"
+assert not set(extras.split()) & set(sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
@@ -73,3 +77,28 @@ print(len(_grow.stats.cache_hits))
     assert cache_hits() == 0
     if has_user_cache:
         assert cache_hits() == 1
+
+
+@pytest.mark.parametrize(
+    "package, call",
+    [
+        ("fastai", "embeddings.NeuralRegressor().fit(X, y)"),
+        ("xgboost", "boosting.BoostedRegressor().fit(X, y)"),
+        ("optuna", "tuning.tune(Ridge(), {'alpha': [1]}, X, y)"),
+        ("statsmodels", "stacking.Stack([{'line': Ridge()}, {'median': stacking.MedianBlend()}]).fit(X, y)"),
+    ],
+)
+def test_a_missing_extra_gives_its_install_command(package, call):
+    script = f"""
+import sys
+sys.modules["{package}"] = None
+import numpy
+from sklearn.linear_model import Ridge
+from tabcourse import boosting, embeddings, stacking, tuning
+X, y = numpy.eye(20), numpy.arange(20.0)
+{call}
+"""
+    assert (
+        f"Run: pip install {package}"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import platform
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import train_test_split
+from sklearn.base import is_classifier
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from tabcourse import datasets
 from tabcourse.tables import TableEncoder
@@ -67,6 +68,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "diamonds": _diamonds,
     "5,281 levels": _levels,
     "500,000 by 40": lambda: _numbers(625_000, 40),
+    "1,000,000 by 10": lambda: _numbers(1_250_000, 10),
     "1,000 by 10": lambda: _numbers(1250, 10),
     "4,000 by 1,000": lambda: _numbers(5000, 1000),
     "50 classes": lambda: _numbers(50_000, 20, classes=50),
@@ -77,6 +79,48 @@ def prepared(name: str) -> list[Any]:
     "A table encoded and split at random: training X, validation X, training y and validation y."
     X, y = TABLES[name]()
     return train_test_split(TableEncoder().fit_transform(X), y, test_size=0.2, random_state=0)
+
+
+def course_tables(most_rows: int | None = None) -> Iterator[tuple[str, bool, list[Any]]]:
+    "Each raw table's name, whether it has classes, and its training X, y and groups, then its test X and y."
+    hotel, medical, diamonds = map(datasets.load, ("hotel_rates", "medical_costs", "diamonds"))
+    person = "plan site coins year black income xage female educdec num mhi disea physlm ghindx idp".split()
+    tables = {
+        "houses": _houses(),
+        "hotel_rates": (hotel.drop(columns="avg_price_per_room"), hotel["avg_price_per_room"]),
+        "medical_costs": (medical[person], np.log1p(medical["meddol"])),
+        "diamonds, price": (diamonds.drop(columns="price"), np.log(diamonds["price"])),
+        "diamonds, cut": _diamonds(),
+        "flights": _flights(),
+    }
+    for name, (X, y) in tables.items():
+        groups = medical["zper"].to_numpy() if name == "medical_costs" else None
+        units = np.arange(len(X)) if groups is None else groups
+        train, test = next(GroupShuffleSplit(1, test_size=0.25, random_state=1).split(X, y, units))
+        train = np.random.default_rng(0).permutation(train)[:most_rows]
+        parts = [
+            X.iloc[train],
+            y.iloc[train],
+            None if groups is None else groups[train],
+            X.iloc[test],
+            y.iloc[test],
+        ]
+        yield name, y.dtype.kind != "f", parts
+
+
+def row_losses(predictions: Any, y: pd.Series) -> Any:
+    "Each row's squared error; or its log loss, given a column of probabilities for each sorted label."
+    if np.ndim(predictions) == 1:
+        return (np.asarray(predictions) - y.to_numpy()) ** 2
+    places = np.unique(y.to_numpy(), return_inverse=True)[1]
+    return -np.log(np.maximum(np.asarray(predictions)[np.arange(len(y)), places], 1e-15))
+
+
+def error_of(model: Any, X: pd.DataFrame, y: pd.Series) -> float:
+    "RMSE, or log loss for a classifier."
+    if is_classifier(model):
+        return float(row_losses(model.predict_proba(X), y).mean())
+    return float(row_losses(model.predict(X), y).mean() ** 0.5)
 
 
 def race(runners: Mapping[str, Callable[[], Any]], rounds: int = 3) -> tuple[pd.Series, dict[str, Any]]:

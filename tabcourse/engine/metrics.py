@@ -19,9 +19,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from . import checks
 
 # %% auto #0
-__all__ = ['Truth', 'Metric', 'get_metric']
+__all__ = ['Truth', 'are_labels', 'Metric', 'get_metric']
 
-# %% ../../nbs/library/engine/metrics.ipynb #f4fdee80
+# %% ../../nbs/library/engine/metrics.ipynb #0bd30c00
 @dataclass(frozen=True)
 class Truth:
     "A checked target: numbers, or each row's place among `labels`."
@@ -36,7 +36,7 @@ class Truth:
         labels, places = checks.class_target(y, rows)
         if len(labels) < 2:
             raise ValueError(
-                f"y has only the label {checks.listed(labels)}. Classification needs at least two."
+                f"y has only one class, {checks.listed(labels)}. Classification needs at least two."
             )
         if labels.dtype.kind in "iuf" and len(labels) > max(20, len(places) / 3):
             raise ValueError(
@@ -62,7 +62,15 @@ class Truth:
             return pd.DataFrame(array, rows, self.labels)
         return pd.Series(array if array.ndim == 1 else array[:, 1], rows, name=name)
 
-# %% ../../nbs/library/engine/metrics.ipynb #2460c495
+
+def are_labels(y: Any, rows: pd.Index, target_type: str) -> bool:
+    "For a transformer, which has no task of its own. Left to itself, it takes text, booleans and categories as labels."
+    checks.require_choice("target_type", target_type, ["auto", "continuous", "binary", "multiclass"])
+    kind = pd.api.types.infer_dtype(checks.one_per_row(y, rows, "y"))
+    looks_it = kind in ("string", "boolean") or str(getattr(y, "dtype", "")) == "category"
+    return looks_it if target_type == "auto" else target_type != "continuous"
+
+# %% ../../nbs/library/engine/metrics.ipynb #f5f672b8
 # Importance scores thousands of checked arrays, and scikit-learn's metrics would spend longer checking them again.
 def _rmse(y: NDArray[Any], predicted: NDArray[Any]) -> float:
     return np.sqrt(np.square(predicted - y).mean())
@@ -88,9 +96,14 @@ def _roc_auc(places: NDArray[Any], probabilities: NDArray[Any]) -> float:
             "ROC AUC needs two classes, but some scored rows have one. Use fewer or stratified folds."
         )
     scored = [1] if probabilities.shape[1] == 2 else present
-    return float(
-        np.mean([metrics.roc_auc_score(places == place, probabilities[:, place]) for place in scored])
-    )
+    return float(np.mean([_share_in_order(places == place, probabilities[:, place]) for place in scored]))
+
+
+def _share_in_order(is_positive: NDArray[Any], scores: NDArray[Any]) -> float:
+    "Of all pairs of a positive and a negative row, the share that the scores put in order. A tie is half."
+    positive, negative = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    below = np.searchsorted(negative, positive, "left") + np.searchsorted(negative, positive, "right")
+    return below.mean() / (2 * len(negative))
 
 
 def _accuracy(places: NDArray[Any], probabilities: NDArray[Any]) -> float:

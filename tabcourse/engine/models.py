@@ -30,9 +30,9 @@ from .text import plain_text
 from .walking import predict_tree
 
 # %% auto #0
-__all__ = ['FORESTS', 'in_fitted_order', 'Unwrapped', 'unwrap', 'transforms_target']
+__all__ = ['FORESTS', 'in_fitted_order', 'Unwrapped', 'unwrap', 'target_transforms', 'transforms_target', 'weight_argument']
 
-# %% ../../nbs/library/engine/models.ipynb #07c5d050
+# %% ../../nbs/library/engine/models.ipynb #833c9a9e
 _TREES = (DecisionTreeRegressor, DecisionTreeClassifier)
 FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier)
 
@@ -138,6 +138,7 @@ class Unwrapped:
             raise TypeError(
                 f"This works on a decision tree, a random forest or extra trees, scikit-learn's or ours, alone or at "
                 f"the end of a Pipeline. It was given a {type(self.estimator).__name__}. "
+                "contributions also takes BoostedRegressor, BoostedClassifier and XGBoost's models; "
                 "permutation_importance and partial_dependence take any model."
             )
         if self.estimator.n_outputs_ > 1:
@@ -214,6 +215,33 @@ def unwrap(model: Any) -> Unwrapped:
     return Unwrapped((), model, ())
 
 
+def _nested(model: Any) -> Iterator[Any]:
+    "`model`, and every estimator among its parameters."
+    if hasattr(model, "get_params") and not isinstance(model, type):
+        yield model
+        model = model.get_params(deep=False)
+    if isinstance(model, dict | list | tuple):
+        for part in model.values() if isinstance(model, dict) else model:
+            yield from _nested(part)
+
+
+def target_transforms(model: Any) -> Iterator[Any]:
+    "Each `TransformedTargetRegressor` in a model, outermost first."
+    return (part for part in _nested(model) if isinstance(part, TransformedTargetRegressor))
+
+
 def transforms_target(model: Any) -> bool:
-    "Whether a model, fitted or not, has a target transform of its own."
-    return any(isinstance(part, TransformedTargetRegressor) for part in [model, *model.get_params().values()])
+    "Whether a model, fitted or not, has a target transform of its own. One that is set to RMSLE takes logs."
+    takes_logs = any(getattr(part, "metric", None) == "rmsle" for part in _nested(model))
+    return takes_logs or bool(list(target_transforms(model)))
+
+
+def weight_argument(model: Any, weights: Any) -> dict[str, Any]:
+    "The keyword that takes `weights` to a model, or to the end of a Pipeline. Empty if there are none."
+    if weights is None:
+        return {}
+    if isinstance(model, Pipeline):
+        return {f"{model.steps[-1][0]}__{name}": weights for name in weight_argument(model[-1], weights)}
+    if isinstance(model, TransformedTargetRegressor):
+        return weight_argument(model.regressor, weights)
+    return {"sample_weight": weights}

@@ -23,7 +23,7 @@ from .models import Unwrapped
 # %% auto #0
 __all__ = ['Lineage', 'lineage']
 
-# %% ../../nbs/library/engine/sources.ipynb #e1f8ad16
+# %% ../../nbs/library/engine/sources.ipynb #b57c9c5e
 class _Source(NamedTuple):
     columns: frozenset[int]  # the positions of the raw columns that a feature may depend on
     label: Hashable = None  # the name that a step we do not know gave it
@@ -53,7 +53,9 @@ def _input_positions(step: Any, n_inputs: int) -> list[Any] | None:
     "For each output of a simple step, the position of its input, or a list of them. None if unknown."
     every = np.arange(n_inputs)
     if hasattr(step, "sources_"):
-        return list(step._columns.get_indexer(list(step.sources_.values())))
+        place = {name: position for position, name in enumerate(step._columns)}
+        sources = (source if isinstance(source, list) else [source] for source in step.sources_.values())
+        return [[place[name] for name in names] for names in sources]
     if isinstance(step, preprocessing.OneHotEncoder):
         return list(every.repeat(_one_hot_widths(step)))
     if isinstance(step, preprocessing.KBinsDiscretizer):
