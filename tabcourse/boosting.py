@@ -24,7 +24,7 @@ from .tables import TableEncoder
 # %% auto #0
 __all__ = ['BoostedRegressor', 'BoostedClassifier', 'fair_objective']
 
-# %% ../nbs/chapters/09_boosting.ipynb #949b4f2f
+# %% ../nbs/chapters/09_boosting.ipynb #7a0b04b7
 class BoostedRegressor(RegressorMixin, BoostedEstimator):
     "XGBoost for a raw frame. It finds the number of rounds on held-out rows, and then fits on them all."
 
@@ -35,7 +35,7 @@ class BoostedRegressor(RegressorMixin, BoostedEstimator):
         n_estimators: int = 3000,  # the most rounds
         learning_rate: float | None = None,  # by default from 0.02 to 0.2, rising with the rows
         max_depth: int = 6,
-        min_child_weight: float = 5,  # the least curvature in a leaf; for squared error, rows
+        min_child_weight: float = 5,  # the least curvature in a leaf, in average rows
         subsample: float = 0.8,  # the share of the rows that each tree sees
         colsample_bytree: float = 0.6,  # and of the columns
         reg_lambda: float = 5,  # added to each leaf's curvature

@@ -27,7 +27,7 @@ from .tables import TableEncoder
 # %% auto #0
 __all__ = ['NeuralRegressor', 'NeuralClassifier', 'embedding_table', 'plot_embedding', 'EmbeddingEncoder']
 
-# %% ../nbs/chapters/08_embeddings.ipynb #26abcb76
+# %% ../nbs/chapters/08_embeddings.ipynb #85e85722
 class NeuralRegressor(RegressorMixin, NetworkEstimator):
     "A fastai network for a raw frame. Settings left at None are chosen from the table's size."
 
@@ -63,7 +63,9 @@ class NeuralRegressor(RegressorMixin, NetworkEstimator):
         centre, scale = centre_and_scale(target, weight, robust=self.loss == "absolute_error")
         bounds = scaled_range(self.y_range, target, centre, scale)
         scaled = Truth((target - centre) / scale)
-        self._train(X, self.encoder or TableEncoder(), scaled, weight, groups, self.loss, bounds)
+        self._train(
+            X, self.encoder or TableEncoder(), scaled, weight, groups, self.loss, bounds, (centre, scale)
+        )
         self.centre_, self.scale_ = centre, scale
         return self
 
@@ -109,14 +111,15 @@ class NeuralClassifier(LikeliestLabel, NetworkEstimator):
         "The seeds' average, with a column for each of `classes_`."
         return softmax(self._outputs(X), axis=2).mean(axis=0)
 
-# %% ../nbs/chapters/08_embeddings.ipynb #7b00495c
+# %% ../nbs/chapters/08_embeddings.ipynb #4bbec364
 def embedding_table(model: Any, column: Hashable) -> pd.DataFrame:
     "A fitted network's vector for each level of a category, leaving out those too rare to have their own."
-    network = unwrap(model).estimator
-    network = getattr(network, "network_", network)
-    if not isinstance(network, NetworkEstimator):
+    parts = unwrap(model)
+    found = [getattr(part, "network_", part) for part in (*parts.steps, parts.estimator)]
+    network = next((part for part in found if isinstance(part, NetworkEstimator)), None)
+    if network is None:
         raise TypeError(
-            f"Embeddings come from our networks or EmbeddingEncoder, not a {type(network).__name__}."
+            f"Embeddings come from our networks or EmbeddingEncoder, not a {type(parts.estimator).__name__}."
         )
     slots = network.inputs_.slot_of_level(column)
     return pd.DataFrame(network._vectors()[network.inputs_.sources.index(column)][slots], slots.index)
@@ -137,7 +140,7 @@ def plot_embedding(
     points = pd.DataFrame(PCA(2, svd_solver="full").fit_transform(table), table.index)
     return draw_named_points(axes_for(ax, 6, 4.5), points, colour)
 
-# %% ../nbs/chapters/08_embeddings.ipynb #c3f5889f
+# %% ../nbs/chapters/08_embeddings.ipynb #7923088a
 class EmbeddingEncoder(TransformerMixin, RawFrameEstimator):
     "As `TableEncoder`, but each category becomes the vector that a network learned for it."
 
@@ -154,8 +157,8 @@ class EmbeddingEncoder(TransformerMixin, RawFrameEstimator):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: Any, y: ArrayLike, groups: Any = None) -> Self:
-        "Train the network."
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        "Train the network, which needs `y`."
         kind = NeuralClassifier if are_labels(y, checks.row_labels(X), self.target_type) else NeuralRegressor
         default = kind((64,), n_seeds=1, embedding_size=4, bins=0, cv=self.cv, random_state=self.random_state)
         self.network_ = clone(default if self.network is None else self.network).fit(X, y, groups=groups)

@@ -78,17 +78,17 @@ def cross_fitted_means(
         encoded[is_left] = target[is_left].mean()
     return encoded
 
-# %% ../nbs/chapters/10_features.ipynb #b97153b6
+# %% ../nbs/chapters/10_features.ipynb #52d77fbb
 class CombinationEncoder(CombiningEncoder):
     "Adds a code, a count and a cross-fitted target mean for each combination of some columns."
 
     def __init__(
         self,
-        columns: Sequence[Any] | None = None,  # names to combine, or tuples that are ready combinations
+        columns: Sequence[Any] | None = None,  # names to combine, or ready tuples; by default, the categories
         sizes: Sequence[int] = (1, 2),  # single columns, pairs, and so on
         encode: Sequence[str] = ("code", "count", "target"),
         smoothing: float = 10,
-        min_count: int = 1,  # rarer combinations share the code 0 with unseen ones
+        min_count: int = 1,  # above 1, rarer combinations share the code 0 with unseen ones
         cv: Any = None,  # folds for the target means; by default five shuffled ones
         target_type: str = "auto",  # "multiclass" if y's whole numbers are labels
         n_jobs: int | None = -1,
@@ -108,7 +108,7 @@ class CombinationEncoder(CombiningEncoder):
             learned[name] = smoothed_means(*arguments), cross_fitted_means(*arguments, targets.folds)
         return learned
 
-# %% ../nbs/chapters/10_features.ipynb #1c99eb0d
+# %% ../nbs/chapters/10_features.ipynb #827516ea
 def rank_interactions(model: Any) -> pd.Series:
     "Pairs of raw columns, by their share of the gain from splitting on one just below the other. Best first."
     view = BoosterView(unwrap(as_estimator(model)))
@@ -117,6 +117,10 @@ def rank_interactions(model: Any) -> pd.Series:
     gain = (
         splits["gain"].groupby([pairs[:, 0], pairs[:, 1]]).sum().sort_values(ascending=False, kind="stable")
     )
+    if gain.empty:
+        raise ValueError(
+            "No tree splits on one column below another. Fit with max_depth of 2 or more, on several columns."
+        )
     names = pd.MultiIndex.from_tuples(
         [(view.names[a], view.names[b]) for a, b in gain.index], names=["first", "second"]
     )

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import shap
 import xgboost
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
@@ -55,6 +56,14 @@ def test_robust_losses_shrug_off_outliers_at_any_scale(random, loss, scale):
         BoostedRegressor(name, **QUICK).fit(X, y).predict(X) / scale for name in (loss, "squared_error")
     )
     assert np.abs(robust - 2 * X[:, 0]).mean() < 0.3 * np.abs(plain - 2 * X[:, 0]).mean()
+
+
+def test_a_custom_loss_with_almost_no_curvature_still_learns(houses):
+    X, price = houses[0], np.exp(houses[1])
+    assert (
+        BoostedRegressor(fair_objective, **QUICK).fit(X[:2000], price[:2000]).score(X[2000:], price[2000:])
+        > 0.7
+    )
 
 
 @pytest.mark.parametrize("levels", [30, 400])
@@ -162,6 +171,7 @@ def test_contributions_of_classifiers(houses, model):
             explained.to_target(explained.prediction), chances[:, label], atol=1e-4
         )
         assert waterfall_steps(explained)["end"].iloc[-1] == pytest.approx(chances[0, label], abs=1e-4)
+    model = clone(model)
     chances = model.fit(X, pd.qcut(y, 3, labels=False)).predict_proba(X[:50])
     odds = np.exp(np.column_stack([contributions(model, X[:50], label).prediction for label in range(3)]))
     assert np.allclose(odds / odds.sum(axis=1, keepdims=True), chances, atol=1e-4)

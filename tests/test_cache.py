@@ -124,7 +124,12 @@ class Base(Ridge):
     def predict(self, X):
         return super().predict(X) * 1.5 + self.limit + self.extra
 class Mine(Base):
-    pass
+    @functools.cached_property
+    def lazy(self):
+        return 13
+    def query(self, X):
+        return X.query("a > @LEAST")
+LEAST, helper.floor = 17, 19
 model = make_pipeline(FunctionTransformer(scaled_by(3)), Mine())
 """
 
@@ -142,6 +147,9 @@ model = make_pipeline(FunctionTransformer(scaled_by(3)), Mine())
         ("limit = 5", "limit = 6"),
         ("return 7", "return 8"),
         ("return 11", "return 12"),
+        ("return 13", "return 14"),
+        ("17, 19", "18, 19"),
+        ("17, 19", "17, 20"),
     ],
 )
 def test_edited_code_changes_the_fingerprint(old, new):
@@ -174,3 +182,34 @@ print(cross_predict(model, houses[["beds", "wall", "garage"]], houses["price"], 
 
     first, again, edited = run(USER_CODE, "1"), run(USER_CODE, "2"), run(USER_CODE.replace("1.5", "2.5"), "1")
     assert first == again and again[1] == 5 and edited[1] == 10 and edited[0] != first[0]
+
+
+def test_a_file_that_the_model_names_is_watched(tmp_path):
+    (path := tmp_path / "rates.csv").write_text("1")
+    before = fingerprint(lambda: path.read_text())
+    path.write_text("22")
+    assert fingerprint(lambda: path.read_text()) != before
+
+
+@pytest.mark.parametrize("option", ["cache='folds'", "n_jobs=2"])
+def test_returned_models_use_the_live_code(tmp_path, option):
+    script = f"""
+import pickle, numpy
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from tabcourse.validation import cross_predict
+POWER, X = 1, numpy.linspace(-3, 3, 50)[:, None]
+def same(X):
+    return X
+class Raised(FunctionTransformer):
+    def transform(self, X):
+        return X**POWER
+def run():
+    return cross_predict(make_pipeline(FunctionTransformer(same), Raised(), Ridge(0)), X, X[:, 0] ** 2, {option})
+run()
+pickle.dumps(run().models)
+POWER = 2
+assert Raised().transform(3) == 9 and run().scores.max() < 1e-9
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

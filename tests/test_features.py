@@ -56,7 +56,8 @@ def test_codes_and_counts_agree_with_tuples(train, new):
         name = "+".join(members)
         code_of = dict(zip(old, on_train[f"{name}_code"]))
         assert sorted(code_of.values()) == list(range(1, len(set(old)) + 1))
-        assert on_new[f"{name}_code"].tolist() == [code_of.get(key, 0) for key in fresh]
+        codes = on_new[f"{name}_code"]
+        assert codes.where(codes % 1 == 0, 0).tolist() == [code_of.get(key, 0) for key in fresh]
         assert on_new[f"{name}_count"].tolist() == [old.count(key) for key in fresh]
 
 
@@ -66,6 +67,17 @@ def test_pairs_are_in_lexical_order_and_rare_ones_pool():
     assert CombinationEncoder([("a", "b")], encode="code", min_count=2).fit_transform(X)[
         "a+b_code"
     ].tolist() == [0, 0, 0, 1, 1]
+
+
+def test_an_unseen_pair_falls_between_its_neighbours():
+    encoder = CombinationEncoder(sizes=2, encode="code").fit(
+        pd.DataFrame({"a": list("AABB"), "b": list("XZXY")})
+    )
+    assert encoder.transform(pd.DataFrame({"a": list("ABB"), "b": list("YZY")}))["a+b_code"].tolist() == [
+        1.5,
+        4.5,
+        4,
+    ]
 
 
 def test_wide_combinations_do_not_overflow(random):
@@ -163,7 +175,7 @@ def test_a_planted_interaction_ranks_first(simulate, model, seed):
         (CombinationEncoder(encode=["mean"]), "'code', 'count', 'target'"),
         (CombinationEncoder(["shop"], sizes=(2,)), "nothing to combine"),
         (CombinationEncoder(sizes=(0,)), "each of sizes"),
-        (ClusterDistances(columns=["shop"]), "should hold numbers"),
+        (ClusterDistances(columns=["shop"]), "need numbers, not 'shop'"),
     ],
 )
 def test_bad_input(shops, encoder, message):

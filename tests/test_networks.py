@@ -43,6 +43,18 @@ def test_defaults_learn_a_small_raw_table(houses):
     assert len(model.learners_) == 4 and list(model.history_) == ["training", "held out"]
 
 
+def test_the_learner_predicts_and_exports_as_fastai_does(shops, tmp_path):
+    X, y = shops
+    model = quick().fit(X, y + 100)
+    outputs, _ = model.learner_.get_preds(dl=model.learner_.dls.test_dl(X))
+    assert np.allclose(outputs[:, 0], model.predict(X), atol=1e-3)
+    model.learner_.export(tmp_path / "learner.pkl")
+    assert (tmp_path / "learner.pkl").stat().st_size > 1000
+    for call in (model.learner_.get_preds, model.learner_.lr_find, model.learner_.validate):
+        with pytest.raises(ValueError, match="does not keep its training rows"):
+            call()
+
+
 def test_a_seed_repeats_and_leaves_torch_alone(shops):
     import torch
 
@@ -134,7 +146,7 @@ def test_embeddings_reach_a_forest_and_its_explanations(shops):
     encoded, table = model[0].transform(X), embedding_table(model[0], "shop")
     assert np.array_equal(encoded.filter(like="shop_"), table.loc[X["shop"]])
     assert list(contributions(model, X[:3]).by_column) == ["shop", "size"] and model.score(X, y) > 0.98
-    assert {text.get_text() for text in plot_embedding(model[0], "shop").texts} == set("abcdef")
+    assert {text.get_text() for text in plot_embedding(model, "shop").texts} == set("abcdef")
     with pytest.raises(ValueError, match=r"categorical=\['size'\]"):
         embedding_table(model[0], "size")
     with pytest.raises(TypeError, match="not a Ridge"):

@@ -18,6 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 from tabcourse.boosting import BoostedRegressor
@@ -118,6 +119,25 @@ def test_rmsle_takes_one_log_even_when_nested(table, own_metric):
         [{"line": LinearRegression(), "mean": DummyRegressor()}, {"top": LinearRegression()}], own_metric
     )
     assert cross_predict(stack, X, y, "rmsle", cv=3).scores.max() < 1e-9
+
+
+def test_an_upper_model_with_its_own_log_gets_plain_predictions(table):
+    X = table[0]
+    logs = make_pipeline(FunctionTransformer(np.log1p), LinearRegression())
+    top = {
+        "own": TransformedTargetRegressor(logs, func=np.log1p, inverse_func=np.expm1),
+        "plain": LinearRegression(),
+    }
+    stack = Stack([{"line": LinearRegression()}, top], "rmsle").fit(X, np.expm1(6 + X["a"]))
+    assert stack.leaderboard_["rmsle"].max() < 1e-9
+
+
+def test_a_nested_stack_takes_the_outer_metric_and_finishers_skip_unpredicted_rows(table):
+    X, y = table
+    assert "mae" in cross_predict(Stack([FIRST]), X, y, "mae", cv=3).models[0].leaderboard_
+    oof = cross_predict(Ridge(), X, y + 20, cv=TimeSeriesSplit(2)).oof.to_frame("ridge")
+    for model in (MedianBlend(), PowerCorrection()):
+        assert np.allclose(model.fit(oof, y + 20).predict(oof[300:]), oof["ridge"][300:], atol=1)
 
 
 def test_weights_reach_every_model(table):

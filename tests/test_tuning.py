@@ -71,6 +71,14 @@ def test_any_splitter_and_a_metric_where_higher_is_better(numbers, cv):
     assert tuned.best_params == {"C": 1.0} and tuned.score > 0.7
 
 
+def test_a_share_is_not_a_whole_number_and_points_are_not_repeated(numbers):
+    assert tune(Ridge(), {"alpha": (0, 1)}, *numbers, trials=6).trials["alpha"].nunique() == 6
+    depths = tune(DecisionTreeRegressor(), {"max_depth": list(range(1, 10))}, *numbers, trials=7).trials[
+        "max_depth"
+    ]
+    assert depths.nunique() == 6
+
+
 def test_failed_trials_are_recorded_and_time_is_kept(numbers):
     tuned = tune(Ridge(), {"alpha": [0.1, -1, 5]}, *numbers)
     assert tuned.trials["error"].notna().tolist() == [False, False, True, False]

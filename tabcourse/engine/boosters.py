@@ -24,7 +24,7 @@ from ..resources import import_extra
 # %% auto #0
 __all__ = ['regression_task', 'BoostedEstimator']
 
-# %% ../../nbs/library/engine/boosters.ipynb #f2c3ceec
+# %% ../../nbs/library/engine/boosters.ipynb #ee0fdde7
 def _is_native(slots: NDArray[np.float32], truth: Truth) -> bool:
     if slots.max() <= 255:
         return True
@@ -79,9 +79,13 @@ def regression_task(loss: Any, quantile: Any, centre: float, scale: float) -> tu
 
     def derivatives(target: Any, outputs: Any) -> Any:
         gradient, curvature = loss(centre + scale * target, centre + scale * outputs.astype(np.float64))
-        return gradient / scale, curvature
+        gradient = np.asarray(gradient) / scale
+        # With almost no curvature, a Newton step is wild and no leaf reaches min_child_weight.
+        curvature = np.maximum(
+            curvature, 0.6 * np.abs(gradient).mean() / (np.abs(outputs - target).mean() + 1e-12)
+        )
+        return gradient / (curvature.mean() or 1), curvature / (curvature.mean() or 1)
 
-    # Where the curvature is slight, a Newton step can be wild.
     return {"base_score": 0, "eval_metric": "mae", "max_delta_step": 4}, derivatives
 
 

@@ -155,7 +155,7 @@ def select_fitted(frame: pd.DataFrame, fitted: pd.Index) -> pd.DataFrame:
         )
     return frame[fitted]
 
-# %% ../../nbs/library/engine/checks.ipynb #848947cf
+# %% ../../nbs/library/engine/checks.ipynb #04c4042b
 def _is_numbers(column: pd.Series) -> bool:
     if column.dtype == object:  # text is the only object that could pass for a number
         return not any(isinstance(value, str) for value in column)
@@ -199,6 +199,10 @@ def fit_on_raw(model: Any, X: Any, y: Any, **options: Any) -> Any:
     try:
         return model.fit(X, y, **options)
     except (ValueError, TypeError) as error:
+        if "Invalid classes inferred" in str(error):
+            raise ValueError(
+                "XGBoost's own classifier takes only the labels 0, 1, 2 and so on, with none absent. Use BoostedClassifier."
+            ) from error
         if "could not convert string" not in str(error) and not isinstance(
             error, np.exceptions.DTypePromotionError
         ):

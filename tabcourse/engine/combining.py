@@ -26,7 +26,7 @@ from .new_columns import AddsColumns, are_letters, by_name
 # %% auto #0
 __all__ = ['MAX_NEW_CELLS', 'Levels', 'Combination', 'list_combinations', 'Targets', 'CombiningEncoder']
 
-# %% ../../nbs/library/engine/combining.ipynb #c191cfd8
+# %% ../../nbs/library/engine/combining.ipynb #4b33a4cb
 MAX_NEW_CELLS = 2**31  # 8 GB of float32
 
 
@@ -63,8 +63,8 @@ class Combination:
     def width(self) -> int:
         return len(self.steps[-1]) + 1
 
-    def __call__(self, parts: list[NDArray[np.intp]]) -> NDArray[np.intp]:
-        "Each row's code. The first call learns them."
+    def __call__(self, parts: list[NDArray[np.intp]], between: bool = False) -> NDArray[Any]:
+        "Each row's code; the first call learns them. With `between`, an unseen one falls between its neighbours."
         codes, size = (parts[0], self.widths[0]) if len(parts) > 1 else (np.zeros_like(parts[0]), 1)
         for step, (part, width) in enumerate(zip(parts[len(parts) > 1 :], self.widths[len(parts) > 1 :])):
             keys, size = codes * width, size * width
@@ -80,7 +80,7 @@ class Combination:
             else:
                 codes = pd.Index(known).get_indexer(keys) + 1
             size = len(known) + 1
-        return codes
+        return np.where(codes, codes, np.searchsorted(known, keys) + 0.5) if between else codes
 
 # %% ../../nbs/library/engine/combining.ipynb #4466b292
 def list_combinations(
@@ -137,7 +137,7 @@ class Targets:
         self.folds = splits.inner_folds(np.arange(len(frame))) if cv is None else splits.folds()
         return self
 
-# %% ../../nbs/library/engine/combining.ipynb #9004477b
+# %% ../../nbs/library/engine/combining.ipynb #560c28ee
 class CombiningEncoder(AddsColumns):
     "Finds each combination's codes, and leaves what to make of them to the subclass's `_learn`."
 
@@ -158,6 +158,10 @@ class CombiningEncoder(AddsColumns):
         checks.require_number("min_count", self.min_count, Integral, 1)
         targets = Targets()
         if "target" in encode:
+            if y is None:
+                raise ValueError(
+                    "Target means need y, but the target y is None. Pass it, or use encode=['code', 'count']."
+                )
             targets.read(frame, y, self.target_type, self.cv, groups, self.random_state)
         kinds = [name for name in ("code", "count") if name in encode] + list(targets.arrays)
         sets = list_combinations(frame, self.columns, self.sizes, len(kinds))
@@ -195,7 +199,11 @@ class CombiningEncoder(AddsColumns):
 
         def look_up(place: int) -> None:
             members, (combination, tables) = fitted[place]
-            block[place] = tables.take(combination([parts[name] for name in members]), axis=1)
+            codes = combination([parts[name] for name in members])
+            block[place] = tables.take(codes, axis=1)
+            if "code" in self.encode and self.min_count == 1 and len(members) > 1:
+                unseen = np.flatnonzero(codes == 0)
+                block[place, 0, unseen] = combination([parts[name][unseen] for name in members], between=True)
 
         list(in_threads(look_up, range(len(fitted)), self._threads(frame)))
         return self._joined(X, frame, block.reshape(-1, len(frame)))

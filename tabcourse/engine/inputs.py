@@ -19,7 +19,7 @@ from .encoding import ColumnEncoder
 # %% auto #0
 __all__ = ['Inputs', 'centre_and_scale', 'RawFrameEstimator', 'LikeliestLabel']
 
-# %% ../../nbs/library/engine/inputs.ipynb #f6a31c60
+# %% ../../nbs/library/engine/inputs.ipynb #9cf1d81d
 class Inputs:
     "A fitted `TableEncoder`, with each category's codes turned into slots."
 
@@ -59,6 +59,7 @@ class Inputs:
     def slot_of_level(self, column: Hashable) -> pd.Series:
         "The slot of each level that has one to itself."
         categories = [self.sources[feature] for feature in self.slots]
+        checks.require_columns(pd.DataFrame(columns=self.encoder._columns), [column], name="The model")
         if column not in categories:
             raise ValueError(
                 f"{column!r} is not one of the model's categories, which are {checks.listed(categories) or 'none'}. "

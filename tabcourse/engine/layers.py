@@ -12,7 +12,7 @@ from .networks import import_fastai
 import_fastai()
 
 # %% auto #0
-__all__ = ['Ramps', 'Perceptron', 'FactorisationMachine', 'Bounded']
+__all__ = ['Ramps', 'Perceptron', 'FactorisationMachine', 'start_at', 'Bounded']
 
 # %% ../../nbs/library/engine/layers.ipynb #77539ef4
 import torch
@@ -88,7 +88,7 @@ class Perceptron(nn.Module):
     def forward(self, slots: Tensor, numbers: Tensor) -> Tensor:
         return self.body(slots, self.ramps(numbers))
 
-# %% ../../nbs/library/engine/layers.ipynb #a5d8ae99
+# %% ../../nbs/library/engine/layers.ipynb #f487365a
 class FactorisationMachine(nn.Module):
     "A weight for each input, plus a dot product for each pair of columns."
 
@@ -110,6 +110,13 @@ class FactorisationMachine(nn.Module):
         total = vectors.sum(1)
         pairs = (total.square() - vectors.square().sum(1))[:, : self.factors] / 2
         return total[:, self.factors :] + self.head(pairs)
+
+
+def start_at(network: nn.Module, outputs: Tensor) -> None:
+    "Set the last layer's bias, so that training need not find the constant guess."
+    last = [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]
+    with torch.no_grad():
+        last.bias.copy_(outputs)
 
 
 class Bounded(nn.Module):

@@ -21,7 +21,7 @@ from .inputs import RawFrameEstimator
 # %% auto #0
 __all__ = ['by_name', 'are_letters', 'letter_columns', 'NumberSpace', 'AddsColumns']
 
-# %% ../../nbs/library/engine/new_columns.ipynb #b2a6a14a
+# %% ../../nbs/library/engine/new_columns.ipynb #39c4d18d
 _LETTERS = re.compile("[A-Z]{1,5}")  # the codes of five letters still fit a float32
 
 
@@ -66,6 +66,10 @@ class NumberSpace:
         if not self.columns:
             raise ValueError(
                 "Clusters need columns of numbers, and there are none. Encode the categories first."
+            )
+        if others := [name for name in self.columns if Column(frame[name]).kind in ("category", "date")]:
+            raise ValueError(
+                f"Clusters need numbers, not {checks.listed(others)}. Encode those first, or leave them out."
             )
         numbers = pd.DataFrame(self._numbers(frame))
         self.mean, spread = numbers.mean().to_numpy(), numbers.std(ddof=0).to_numpy()

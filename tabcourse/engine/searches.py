@@ -25,7 +25,7 @@ from ..resources import import_extra
 # %% auto #0
 __all__ = ['Search', 'TrialRecord']
 
-# %% ../../nbs/library/engine/searches.ipynb #8d1856e5
+# %% ../../nbs/library/engine/searches.ipynb #76c687bd
 def _full_name(model: Any, name: str) -> str:
     known = list(model.get_params())
     matches = [name] if name in known else [full for full in known if full.endswith(f"__{name}")]
@@ -38,7 +38,7 @@ def _full_name(model: Any, name: str) -> str:
     return matches[0]
 
 
-def _distribution(kinds: Any, name: str, values: Any) -> Any:
+def _distribution(kinds: Any, name: str, values: Any, current: Any) -> Any:
     "A list's choices are searched by position, so they may be anything."
     if isinstance(values, kinds.BaseDistribution):
         return values
@@ -55,6 +55,7 @@ def _distribution(kinds: Any, name: str, values: Any) -> Any:
             f"The range for {name!r} must rise, and start above 0 if it is in logs. It is {values!r}."
         )
     is_whole = isinstance(low, Integral) and isinstance(high, Integral)
+    is_whole = is_whole and (low, high) != (0, 1) and not isinstance(current, float)
     return (kinds.IntDistribution if is_whole else kinds.FloatDistribution)(low, high, log=in_logs)
 
 
@@ -67,9 +68,13 @@ class Search:
         if not isinstance(space, Mapping) or not space:
             raise ValueError(f"space must look like {{'max_depth': (2, 10)}}, but it is {space!r}.")
         self.optuna = optuna = import_extra("optuna", "tuning")
+        self.losses: dict[str, float] = {}
         self.names = {name: _full_name(model, name) for name in space}
         self.space = {name: list(v) if isinstance(v, range | np.ndarray) else v for name, v in space.items()}
-        self.kinds = {name: _distribution(optuna.distributions, name, v) for name, v in self.space.items()}
+        self.kinds = {
+            name: _distribution(optuna.distributions, name, v, model.get_params()[self.names[name]])
+            for name, v in self.space.items()
+        }
         seed, self.trials = int(check_random_state(random_state).randint(2**31)), trials - 1
         is_listed = all(isinstance(values, list) for values in self.space.values())
         size = math.prod(map(len, self.space.values())) if is_listed else math.inf
@@ -99,7 +104,11 @@ class Search:
 
     def ask(self) -> dict[str, Any]:
         "The next settings to try, under the names that the space gave."
-        self.trial = self.study.ask(self.kinds)
+        for _ in range(30):  # look for a point that has not been tried
+            self.trial = self.study.ask(self.kinds)
+            if (known := self.losses.get(repr(self.trial.params))) is None:
+                break
+            self.tell(known)
         drawn = self.trial.params
         return {
             name: v[drawn[name]] if isinstance(v, list) else drawn[name] for name, v in self.space.items()
@@ -107,6 +116,7 @@ class Search:
 
     def tell(self, loss: float) -> None:
         "Lower is better. Infinity marks settings that failed."
+        self.losses[repr(self.trial.params)] = loss
         self._quietly(self.study.tell, self.trial, loss)
 
     def in_full(self, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from .networks import import_fastai
 import_fastai()  # here too, for a process that starts by loading a saved network
 
 # %% auto #0
-__all__ = ['pick_device', 'seeded', 'train', 'outputs_of']
+__all__ = ['Loss', 'pick_device', 'seeded', 'train', 'outputs_of']
 
 # %% ../../nbs/library/engine/training.ipynb #1cadca4a
 import torch
@@ -33,7 +33,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
-# %% ../../nbs/library/engine/training.ipynb #d1c4e619
+# %% ../../nbs/library/engine/training.ipynb #cb585f58
 class _Batches:
     "Slices of some rows of the tensors, in a new order each time. All are within one row of the same size."
 
@@ -53,7 +53,36 @@ class _Batches:
             yield tuple(tensor.index_select(0, rows) for tensor in self.tensors)
 
 
+class _NoRows:
+    "What a trained Learner has in the place of its rows. `prepare` turns a raw frame into slots and numbers."
+
+    n_inp, device = 2, torch.device("cpu")
+    prepare: Any
+
+    def test_dl(self, frame: Any) -> list[tuple[Tensor, ...]]:
+        slots, numbers = map(torch.from_numpy, self.prepare(frame))
+        return list(zip(slots.split(4096), numbers.float().split(4096)))
+
+    def new_empty(self) -> _NoRows:
+        return self
+
+    def __getitem__(self, position: int) -> Any:
+        raise ValueError(
+            "This Learner does not keep its training rows. It can predict, with get_preds(dl=learner.dls.test_dl(frame)), "
+            "and export. To train again, call the estimator's fit."
+        )
+
+    train = valid = property(lambda self: self[0])
+
+
 class _QuietLearner(Learner):
+    def create_opt(self) -> None:
+        self.opt = self.opt_func
+
+    def fit_one_cycle(self, *arguments: Any, **options: Any) -> None:
+        len(self.dls.train)  # raises, once the rows are gone
+        super().fit_one_cycle(*arguments, **options)
+
     def __call__(self, event_name: Any) -> None:
         for event in [event_name] if isinstance(event_name, str) else event_name:
             for callback in sorted(self.cbs, key=lambda callback: callback.order):
@@ -65,24 +94,43 @@ class _Optimiser(OptimWrapper):
     "The schedule sets and reads two values for every batch. This goes straight to them."
 
     def set_hyper(self, name: str, value: Any) -> None:
-        [group], value = self.opt.param_groups, float(np.ravel(value)[0])
-        if name == "mom":
-            group["betas"] = value, group["betas"][1]
-        else:
-            group[{"wd": "weight_decay"}.get(name, name)] = value
+        value = float(np.ravel(value)[0])
+        for group in self.opt.param_groups:
+            group.update({"betas": (value, group["betas"][1])} if name == "mom" else {name: value})
 
     @property
     def hypers(self) -> list[dict[str, float]]:
         return [{"lr": group["lr"], "mom": group["betas"][0]} for group in self.opt.param_groups]
 
 
-def _fused_adam(parameters: Any, lr: float) -> OptimWrapper:
-    return _Optimiser(opt=torch.optim.AdamW(parameters, lr=lr, betas=(0.9, 0.99), eps=1e-5, fused=True))
+def _fused_adam(network: nn.Module, rows: int, learning_rate: float, weight_decay: float) -> OptimWrapper:
+    "The fewer rows an embedding has for each level, the harder it is pulled towards zero."
+    tables = [embed.weight for embed in network.embeds]
+    others = [weights for weights in network.parameters() if not any(weights is table for table in tables)]
+    pulls = [min(2000 * weight_decay * len(table) / rows, 0.3 / learning_rate) for table in tables]
+    groups = [
+        {"params": [table], "weight_decay": max(pull, weight_decay)}
+        for table, pull in zip(tables, pulls)
+        if pull > 10 * weight_decay
+    ]
+    others += [table for table, pull in zip(tables, pulls) if pull <= 10 * weight_decay]
+    return _Optimiser(
+        opt=torch.optim.AdamW(
+            [{"params": others}, *groups], learning_rate, (0.9, 0.99), 1e-5, weight_decay, fused=True
+        )
+    )
 
 
 @dataclass(frozen=True)
-class _WeightedLoss:
+class Loss:
+    "A weighted loss on a scaled target, and the way from a network's outputs to its predictions."
+
     name: str
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def activation(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(1) if self.name == "log_loss" else outputs.double() * self.scale + self.centre
 
     def __call__(self, outputs: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         if self.name == "log_loss":
@@ -142,7 +190,7 @@ class _KeepBest(Callback):
     def after_fit(self) -> None:
         self.learn.model.load_state_dict(self.best)
 
-# %% ../../nbs/library/engine/training.ipynb #677127f4
+# %% ../../nbs/library/engine/training.ipynb #87ec55cd
 _ONE_AT_A_TIME = threading.Lock()  # torch has one random generator for all threads
 
 
@@ -168,7 +216,7 @@ def train(
     network: nn.Module,
     tensors: list[Tensor],  # slots, numbers, target and weight, on the device
     fold: tuple[NDArray[np.intp], NDArray[np.intp]],  # the rows to train on, and those to hold out
-    loss: str,
+    loss: Loss,
     epochs: int,
     batch_size: int,
     learning_rate: float,
@@ -185,12 +233,9 @@ def train(
     learner = _QuietLearner(
         loaders(tensors, rows),
         network.to(device),
-        _WeightedLoss(loss),
-        _fused_adam,
+        loss,
+        _fused_adam(network.to(device), len(rows), learning_rate, weight_decay),
         cbs=[TrainEvalCallback()],
-        wd=weight_decay,
-        wd_bn_bias=True,
-        train_bn=False,
         default_cbs=False,
     )
     with tqdm(total=epochs * len(learner.dls.train), unit="batch", delay=4, leave=False) as bar:
@@ -201,7 +246,7 @@ def train(
             more = math.ceil((keeper.best_epoch + 1) / 4)
             bar.total = bar.n + more * len(learner.dls.train)
             learner.fit_one_cycle(more, learning_rate / 5, cbs=_KeepBest(None, average_weights, bar))
-    learner.dls, learner.opt, learner.loss_grad = loaders([], torch.zeros(0)), None, None
+    learner.dls, learner.opt, learner.opt_func, learner.loss_grad = _NoRows(), None, None, None
     network.cpu().eval()
     return learner, keeper.history
 
