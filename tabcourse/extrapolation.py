@@ -91,9 +91,11 @@ def domain_shift(
     )
     return Shift(auc, True, table["importance"].rename(None))
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #5a6d40fc
+# %% ../nbs/chapters/07_extrapolation.ipynb #32c4e4b7
 class DetrendedRegressor(RegressorMixin, BaseEstimator):
     "A straight line through time, plus a model of what the line leaves. Log a target that grows by percentages."
+
+    _passes_on_every_row = True  # so cross_predict may give the estimator its inner folds
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 from tabcourse.boosting import BoostedRegressor
+from tabcourse.extrapolation import DetrendedRegressor
 from tabcourse.features import CombinationEncoder
 from tabcourse.forests import ForestRegressor
 from tabcourse.stacking import MedianBlend, PowerCorrection, Stack, hill_climb
@@ -183,6 +184,15 @@ def test_power_correction_recovers_a_power_and_keeps_the_median(random):
     assert model.power_ == pytest.approx(1.03, abs=1e-3) and np.median(
         model.predict(guesses)
     ) == pytest.approx(middle)
+
+
+def test_wrappers_hand_the_outer_groups_to_a_booster(table):
+    X, y = table
+    groups, booster = np.arange(900) // 9, BoostedRegressor(n_estimators=20, learning_rate=0.3)
+    for model in (PowerCorrection(booster), DetrendedRegressor(booster, "a")):
+        result = cross_predict(model, X, y + 20, cv=3, groups=groups)
+        inside = groups[result.folds[0][0]]
+        assert all(set(inside[a]).isdisjoint(inside[b]) for a, b in result.models[0].estimator_.cv)
 
 
 def test_a_dask_cluster_gives_the_local_results(houses, tmp_path):

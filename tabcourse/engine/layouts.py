@@ -145,20 +145,22 @@ def text_cells(
         ) from None
     return table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(names, axis=1), sep
 
-# %% ../../nbs/library/engine/layouts.ipynb #c6db910c
+# %% ../../nbs/library/engine/layouts.ipynb #e927d120
 def sheet_cells(content: IO[bytes], sheet: str | int | None, header_row: int | None) -> pd.DataFrame:
     "The cells under the header, as the objects that the workbook holds, with '' for an empty one."
     import_extra("openpyxl", "excel")
     with pd.ExcelFile(content, engine="openpyxl") as book:
         if sheet is None:
-            tops = {name: book.parse(name, header=None, nrows=50).count() for name in book.sheet_names}
+            tops = {
+                name: pd.read_excel(book, name, header=None, nrows=50).count() for name in book.sheet_names
+            }
             tables = [name for name, counts in tops.items() if (counts > 1).sum() > 1] or book.sheet_names
             if len(tables) > 1:
                 raise ValueError(f"It has several tables. Pass sheet= one of {listed(tables)}.")
             sheet = tables[0]
         elif isinstance(sheet, str) and sheet not in book.sheet_names:
             raise ValueError(f"It has no sheet named {sheet!r}. Its sheets are {listed(book.sheet_names)}.")
-        cells = book.parse(sheet, header=None, dtype=object, na_filter=False).astype(object)
+        cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).astype(object)
     cells = cells.where(cells.notna(), "")
     rows = cells[:300].map(str).to_numpy().tolist()
     position = _header_position(rows, header_row)
