@@ -47,7 +47,7 @@ def test_best_split_does_not_overflow_small_integers():
 
 @pytest.mark.parametrize(
     "values, message",
-    [([1, None], "missing values in 'x'"), (["a", "b"], "TableEncoder"), ([1, np.inf], "infinity")],
+    [([1, None], "missing values .* in 'x'"), (["a", "b"], "TableEncoder"), ([1, np.inf], "infinity")],
 )
 def test_best_split_refuses(values, message):
     with pytest.raises(ValueError, match=message):

@@ -77,6 +77,8 @@ def test_a_share_is_not_a_whole_number_and_points_are_not_repeated(numbers):
         "max_depth"
     ]
     assert depths.nunique() == 6
+    exhausted = tune(DecisionTreeRegressor(), {"max_depth": (1, 2)}, *numbers, trials=5).trials
+    assert set(exhausted["max_depth"].dropna()) == {1, 2}
 
 
 def test_failed_trials_are_recorded_and_time_is_kept(numbers):

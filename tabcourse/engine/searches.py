@@ -25,7 +25,7 @@ from ..resources import import_extra
 # %% auto #0
 __all__ = ['Search', 'TrialRecord']
 
-# %% ../../nbs/library/engine/searches.ipynb #76c687bd
+# %% ../../nbs/library/engine/searches.ipynb #e474e4b0
 def _full_name(model: Any, name: str) -> str:
     known = list(model.get_params())
     matches = [name] if name in known else [full for full in known if full.endswith(f"__{name}")]
@@ -104,9 +104,9 @@ class Search:
 
     def ask(self) -> dict[str, Any]:
         "The next settings to try, under the names that the space gave."
-        for _ in range(30):  # look for a point that has not been tried
+        for tries_left in range(30, -1, -1):  # look for a point that has not been tried
             self.trial = self.study.ask(self.kinds)
-            if (known := self.losses.get(repr(self.trial.params))) is None:
+            if (known := self.losses.get(repr(self.trial.params))) is None or not tries_left:
                 break
             self.tell(known)
         drawn = self.trial.params
