@@ -122,6 +122,8 @@ def test_each_module_has_one_notebook_that_uses_its_public_names():
     assert exported == {tuple(module.split(".")) for module, _ in modules}
     unused = {}
     for module, path in modules:
+        if path.stem in NEED_FASTAI and not find_spec("fastai"):
+            continue
         shown = "\n".join(
             source_of(c) for c in code_cells(path) if not {"export", "exports"} & directives_of(c).keys()
         )
