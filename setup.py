@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
-SHIPPED = ["nbs/chapters/*.ipynb", "data/*.parquet", "data/*.toml", "data/README.md"]
+SHIPPED = ["nbs/chapters/*.ipynb", "nbs/cases/*.ipynb", "data/*.parquet", "data/*.toml", "data/README.md"]
 
 settings = ConfigParser(interpolation=ExtendedInterpolation())
 settings.read("settings.ini", encoding="utf-8")

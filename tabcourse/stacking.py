@@ -89,7 +89,7 @@ def _judged(
         honest[valid] = blend([p[valid] for p in levels[level].values()], weights, metric)
     return *_choose(levels, splits.truth, metric, np.flatnonzero(is_known)), honest
 
-# %% ../nbs/chapters/12_stacking.ipynb #9976def8
+# %% ../nbs/chapters/12_stacking.ipynb #c634cd25
 @dataclass(frozen=True, repr=False, eq=False)
 class Blend:
     "A weighted average of several models."
@@ -98,6 +98,7 @@ class Blend:
     oof: Any
     test: Any  # None unless every model has test predictions
     score: float  # with each fold blended by weights chosen on other rows
+    held_out: Any  # those predictions
 
     def __repr__(self) -> str:
         return f"<score {self.score:.5g} with {self.weights[self.weights > 0].round(2).to_dict()}>"
@@ -123,7 +124,8 @@ def hill_climb(
         on_test = [truth.as_array(result.test) for result in results.values()]
         test = truth.as_pandas(blend(on_test, weights, scorer), first.test.index, name)
     is_known = has_prediction(honest)
-    return Blend(weights, oof, test, scorer(truth[is_known], honest[is_known]))
+    score = scorer(truth[is_known], honest[is_known])
+    return Blend(weights, oof, test, score, truth.as_pandas(honest, first.oof.index, name))
 
 # %% ../nbs/chapters/12_stacking.ipynb #ac304999
 class PowerCorrection(OnPredictions):

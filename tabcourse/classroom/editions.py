@@ -42,7 +42,7 @@ def _notebook(name: str, cells: list[Cell]) -> Notebook:
     numbered = [cell | {"id": f"cell-{i}"} for i, cell in enumerate(cells)]
     return {"cells": numbered, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
 
-# %% ../../nbs/library/classroom/editions.ipynb #347eb992
+# %% ../../nbs/library/classroom/editions.ipynb #d261a610
 def _as_import(source: str, module: str, listed: bool) -> list[Cell]:
     definitions = [
         node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef | ast.ClassDef)
@@ -66,6 +66,7 @@ def student_edition(lesson: Lesson) -> Notebook:
             cells += _as_import(source, module, listed="exports" in directives)
         else:
             source = re.sub(r"  # noqa: \w+", "", source)  # notes for the linter
+            source = re.sub(r"\]\(\.\./(chapters|cases)/", "](", source)  # a student's folder is flat
             cells.append(_cell(cell["cell_type"], source, cell["metadata"].get("tags")))
             if "attachments" in cell:
                 cells[-1]["attachments"] = cell["attachments"]

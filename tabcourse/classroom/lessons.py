@@ -51,7 +51,7 @@ def role_of(cell: Cell) -> tuple[str, str] | None:
     tags = (tag.partition(":") for tag in cell["metadata"].get("tags", []))
     return next(((role, name) for role, _, name in tags if role in _ROLES and name), None)
 
-# %% ../../nbs/library/classroom/lessons.ipynb #50425505
+# %% ../../nbs/library/classroom/lessons.ipynb #a0b6303a
 @dataclass(frozen=True)
 class Exercise:
     "The texts of one exercise. Its answer is the variable of the same name."
@@ -113,8 +113,9 @@ def read_lesson(path: Path) -> Lesson:
 
 
 def lessons() -> list[Lesson]:
-    "Every shipped lesson, in order."
-    return [read_lesson(path) for path in sorted(shipped("nbs/chapters").glob("*.ipynb"))]
+    "Every shipped chapter and case, in the order of their files' names."
+    paths = [path for part in ("chapters", "cases") for path in shipped(f"nbs/{part}").glob("*.ipynb")]
+    return [read_lesson(path) for path in sorted(paths, key=lambda path: path.name)]
 
 
 def find_exercise(name: str) -> Exercise:

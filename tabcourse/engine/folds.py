@@ -27,7 +27,7 @@ Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # positions of the training an
 # %% auto #0
 __all__ = ['Fold', 'Splits', 'take', 'holdouts']
 
-# %% ../../nbs/library/engine/folds.ipynb #6e607396
+# %% ../../nbs/library/engine/folds.ipynb #735a5317
 _IGNORE_GROUPS = (
     model_selection.KFold,
     model_selection.StratifiedKFold,
@@ -67,7 +67,12 @@ def _shuffled(count: int, truth: Truth, groups: Any, seed: int) -> Any:
         [model_selection.KFold, model_selection.GroupKFold],
         [model_selection.StratifiedKFold, model_selection.StratifiedGroupKFold],
     ]
-    return kinds[truth.labels is not None][groups is not None](count, shuffle=True, random_state=seed)
+    is_many = (
+        groups is not None and groups.max() > 6000
+    )  # they balance by chance, and to stratify them is slow
+    return kinds[truth.labels is not None and not is_many][groups is not None](
+        count, shuffle=True, random_state=seed
+    )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .compiling import compiled, inlined, signed, unsigned
 from .lanes import gather, if_at_most, load, nonzero_bits, prefetch, repeat, store
 
 # %% auto #0
-__all__ = ['Rules', 'Grower']
+__all__ = ['Rules', 'Grower', 'is_compiled']
 
 # %% ../../nbs/library/engine/growing.ipynb #4f75b2e6
 _LANES = 8  # columns searched together
@@ -531,3 +531,8 @@ class Grower:
         )
         count, depth = _grow(self.table, work, rules, size, self.blanks, self.nodes, self.values)
         return self.nodes[:count], self.values[:count], depth
+
+# %% ../../nbs/library/engine/growing.ipynb #8fae9c32
+def is_compiled() -> bool:
+    "Whether a first tree would be quick, because this process has grown one."
+    return bool(getattr(_grow, "signatures", True))

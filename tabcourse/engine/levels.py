@@ -105,18 +105,21 @@ def next_inputs(predictions: Predictions, rows: pd.Index, truth: Truth, metric: 
             columns |= {f"{name}: {label}": values[:, i] for i, label in enumerate(truth.labels)}
     return pd.DataFrame(columns, rows)
 
-# %% ../../nbs/library/engine/levels.ipynb #8cabadba
-def _classifies(stack: Any) -> bool:
-    try:
-        return is_classifier(next(iter(stack.levels[0].values())))
-    except (AttributeError, IndexError, KeyError, StopIteration, TypeError):  # for `fit` to explain
-        return False
-
-
+# %% ../../nbs/library/engine/levels.ipynb #c74758aa
 class Stacked(RawFrameEstimator):
     "Prediction for a stack, from its `models_` by level and name, and the `weights_` of its chosen `level_`."
 
     _inherits_metric = True  # from cross_predict, if it has none
+
+    def _classifies(self) -> bool:
+        try:
+            return is_classifier(next(iter(self.levels[0].values())))
+        except (AttributeError, IndexError, KeyError, StopIteration, TypeError):  # for `fit` to explain
+            return False
+
+    def _first_inputs(self, X: Any) -> Any:
+        frame = checks.fitted_columns(self, X)
+        return frame if self._by_name else frame.to_numpy()
 
     def predict_models(self, X: Any) -> dict[str, Any]:
         "Every model's predictions, at every level, by name."
@@ -126,8 +129,7 @@ class Stacked(RawFrameEstimator):
         return {name: self._truth.as_pandas(p, rows, name) for level in made for name, p in level.items()}
 
     def _run_levels(self, X: Any, levels: list[dict[str, Any]]) -> list[Predictions]:
-        frame = checks.fitted_columns(self, X)
-        inputs, made = frame if self._by_name else frame.to_numpy(), []
+        inputs, rows, made = self._first_inputs(X), checks.row_labels(X), []
         for level in levels:
             by_fold = {
                 name: [predict_fold(model, inputs, self._truth) for model in models]
@@ -135,11 +137,11 @@ class Stacked(RawFrameEstimator):
             }
             made.append(
                 {
-                    name: average_by_row(len(frame), [slice(None)] * len(p), p, self._metric)
+                    name: average_by_row(len(rows), [slice(None)] * len(p), p, self._metric)
                     for name, p in by_fold.items()
                 }
             )
-            inputs = next_inputs(made[-1], frame.index, self._truth, self._metric)
+            inputs = next_inputs(made[-1], rows, self._truth, self._metric)
         return list(made)
 
     def _blended(self, X: Any) -> NDArray[np.float64]:
@@ -154,7 +156,7 @@ class Stacked(RawFrameEstimator):
         blended = self._blended(X)
         return blended if blended.ndim == 1 else self.classes_[blended.argmax(axis=1)]
 
-    @available_if(_classifies)
+    @available_if(lambda stack: stack._classifies())
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         "A column for each of `classes_`."
         return self._blended(X)
@@ -167,7 +169,7 @@ class Stacked(RawFrameEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         "Accuracy or R², as for any scikit-learn model. `score_` is in the stack's own metric."
-        measure = accuracy_score if _classifies(self) else r2_score
+        measure = accuracy_score if self._classifies() else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
@@ -177,7 +179,7 @@ class Stacked(RawFrameEstimator):
             tags.input_tags.allow_nan = all(
                 get_tags(model).input_tags.allow_nan for model in self.levels[0].values()
             )
-        if _classifies(self):
+        if self._classifies():
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()

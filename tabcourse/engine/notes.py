@@ -17,12 +17,17 @@ from .columns import Column
 from .text import number_text, short_text
 
 # %% auto #0
-__all__ = ['integer_date_format', 'value_summary', 'column_notes']
+__all__ = ['is_named_as_id', 'integer_date_format', 'value_summary', 'column_notes']
 
-# %% ../../nbs/library/engine/notes.ipynb #4a65e495
+# %% ../../nbs/library/engine/notes.ipynb #c05a7ceb
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid)($|[^a-z]))|[a-z](Id|ID)$|^ID[a-z]")
 _SENTINELS = [-9999, -999, -99, -1, 0, 99, 999, 1000, 9999, 99999]
 _PAIRS = 1000
+
+
+def is_named_as_id(name: Any) -> bool:
+    "Whether a column is called something like `id`, `user_key` or `SalesID`."
+    return bool(_ID_NAME.search(str(name)))
 
 
 def _fixes_other_columns(places: NDArray[Any], table: NDArray[Any]) -> bool:
@@ -104,8 +109,6 @@ def _note(column: Column, places: NDArray[Any], table: NDArray[Any]) -> str:
         return ""
     if distinct == present:
         return "all different: an id?"
-    if _ID_NAME.search(str(column.name)) or (
-        present / distinct < 100 and _fixes_other_columns(places, table)
-    ):
+    if is_named_as_id(column.name) or (present / distinct < 100 and _fixes_other_columns(places, table)):
         return f"repeated id? {present / distinct:.1f} rows each"
     return ""
