@@ -117,12 +117,14 @@ def permutation_importance(
     table.attrs["measure"] = f"{'Fall' if scorer.higher_is_better else 'Rise'} in {scorer.name} when shuffled"
     return table.sort_values("importance", ascending=False, kind="stable")
 
-# %% ../nbs/chapters/05_importance.ipynb #21952f1d
+# %% ../nbs/chapters/05_importance.ipynb #94477cca
 def rank_correlations(X: pd.DataFrame) -> pd.DataFrame:
     "The rank correlation of every pair of raw columns, on up to 50,000 rows. Constant columns are left out."
     X = as_frame(X)
     sample = X.take(at_most(X, 50_000))
-    ranks = pd.DataFrame({name: as_one_number(Column(values)) for name, values in sample.items()}).rank()
+    columns = [Column(values) for _, values in sample.items()]
+    numbers = pd.DataFrame({column.name: as_one_number(column) for column in columns})
+    ranks = numbers.fillna({c.name: -1 for c in columns if c.kind == "category"}).rank()  # a gap is a level
     ranks = ranks.loc[:, ranks.nunique() > 1]
     if ranks.shape[1] < 2:
         raise ValueError("Comparing columns needs at least two that vary. Pass more columns or more rows.")

@@ -1,9 +1,11 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -13,6 +15,8 @@ import pytest
 from hypothesis import settings
 
 from tabcourse import datasets
+from tabcourse.classroom.checkout import exported_copy, write_json
+from tabcourse.classroom.editions import new_cell, new_notebook
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -79,3 +83,26 @@ def simulate():
         return X, (1.5 * X["a"] + X["b"] + random.normal(size=rows)).rename("y"), random
 
     return table
+
+
+@pytest.fixture(scope="session")
+def edited_course(tmp_path_factory):
+    "A checkout in which an instructor has reworded chapter 3, and added a chapter that exports a function."
+    pytest.importorskip("nbdev")
+    with exported_copy(Path(__file__).parents[1]) as copy:
+        root = Path(shutil.copytree(copy, tmp_path_factory.mktemp("clone") / "my course"))
+    trees = root / "nbs/chapters/03_trees.ipynb"
+    trees.write_text(trees.read_text("utf-8").replace("## Recap", "Our own wording.\\n\\n## Recap"), "utf-8")
+    cells = [
+        new_cell("markdown", "# 18. Doubling\n\n> A chapter of our own."),
+        new_cell("code", "#| default_exp doubling"),
+        new_cell("code", "from tabcourse.exercises import check", ["setup"]),
+        new_cell("markdown", "## Twice\n\nTo **double** is to add a thing to itself."),
+        new_cell("code", '#| exports\ndef twice(x):\n    "Two of it."\n    return x + x'),
+        new_cell("code", "def double(x):\n    return ...", ["starter:double"]),
+        new_cell("code", "def double(x):\n    return 2 * x  # xylophone", ["solution:double"]),
+        new_cell("code", "#| hide\ndef check_double(answer):\n    assert answer(4) == 8", ["check:double"]),
+        new_cell("code", 'check("double", double)'),
+    ]
+    write_json(root / "nbs/chapters/18_doubling.ipynb", new_notebook("", cells))
+    return root

@@ -59,7 +59,9 @@ def test_mistakes_are_told_what_went_wrong(lesson, exercise):
 @each_lesson
 def test_lesson_has_exercises_with_hints_and_a_quiz_that_explains_every_option(lesson):
     *exercises, quiz = lesson.exercises.values()
-    assert len(exercises) >= 5 and all(exercise.hints for exercise in exercises)
+    assert len(exercises) >= (3 if "Case:" in lesson.title else 5) and all(
+        exercise.hints for exercise in exercises
+    )
     questions = run_cell(quiz.check, {})[f"check_{quiz.name}"].questions.values()
     prose = next(text for cell in lesson.cells if "## Quiz" in (text := source_of(cell))).partition(
         "## Quiz"

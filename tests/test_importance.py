@@ -116,3 +116,11 @@ def test_drop_column_scores_are_real_refits(simulate):
         )
     with pytest.raises(ValueError, match="no features left"):
         drop_column_scores(forest, X, y, [list(X)])
+
+
+def test_categories_with_the_same_gaps_are_redundant(random):
+    from tabcourse.importance import redundant_columns
+
+    X = pd.DataFrame(random.choice(["no", "yes"], (500, 3)), columns=["coupler", "tracks", "cab"])
+    X.loc[50:, ["coupler", "tracks"]] = None
+    assert redundant_columns(X) == [["coupler", "tracks"]]

@@ -83,7 +83,7 @@ def test_stored_outputs_come_from_one_clean_run(path):
     assert not re.search(r"(?<![\w.])/(root|home|tmp|work|Users)/", json.dumps(texts))
 
 
-@each([path for path in ALL if path.parent.name == "chapters"])
+@each([path for path in ALL if path.parent.name in ("chapters", "cases")])
 def test_figures_have_alt_text(path):
     figures = [
         c for c in code_cells(path) if any("image/" in "".join(o.get("data", {})) for o in c["outputs"])

@@ -131,6 +131,14 @@ def test_the_metric_or_the_target_names_the_task(table, metric, target, classes)
     assert is_classifier(solve(table.assign(y=target(table["y"])), "y", metric, 600, cv=2)) == classes
 
 
+def test_infinity_is_a_gap_and_columns_may_be_numbered(table, capsys):
+    table = table.assign(noise=table["noise"].mask(table["a"] > 2, np.inf)).set_axis(range(8), axis=1)
+    solver = solve(table, 7, time_limit=600, cv=2, groups=4)
+    assert "infinity as missing in 2" in capsys.readouterr().out and "the groups: 4." in solver.notes_[0]
+    table[1] = -np.inf
+    assert np.isfinite(solver.predict(table)).all()
+
+
 def test_the_result_is_an_ordinary_estimator(table):
     solver, X = solve(table, "y", time_limit=600, cv=2), table.drop(columns="y")
     assert permutation_importance(solver, X, table["y"], 1).index[0] == "a"

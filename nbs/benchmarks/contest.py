@@ -46,11 +46,12 @@ TUNED_ON = {
     "diamonds": (lambda: datasets.load("diamonds"), "cut", "log_loss"),
     "credit_data": (_from_r("modeldata", "credit_data"), "Status", "roc_auc"),
     "medical_costs": (_medical, "meddol", "mae"),
+    "mlc_churn": (_from_r("modeldata", "mlc_churn"), "churn", "log_loss"),
 }
 HELD_BACK = {
     "hotel_rates": (lambda: datasets.load("hotel_rates"), "avg_price_per_room", "rmse"),
     "ames": (_from_r("modeldata", "ames"), "Sale_Price", "rmsle"),
-    "mlc_churn": (_from_r("modeldata", "mlc_churn"), "churn", "log_loss"),
+    "wa_churn": (_from_r("modeldata", "wa_churn"), "churn", "log_loss"),
     "hpc_data": (_from_r("modeldata", "hpc_data"), "class", "log_loss"),
     "happiness": (_from_r("wooldridge", "happiness", without="vhappy"), "happy", "log_loss"),
     "gss_wages": (lambda: _from_r("stevedata", "gss_wages")().dropna(subset="realrinc"), "realrinc", "mae"),

@@ -16,9 +16,9 @@ from .lessons import Cell, Lesson, directives_of, role_of, source_of
 Notebook = dict[str, Any]
 
 # %% auto #0
-__all__ = ['Notebook', 'FORMAT', 'digest', 'student_edition', 'contents_page']
+__all__ = ['Notebook', 'FORMAT', 'digest', 'new_cell', 'new_notebook', 'student_edition', 'contents_page']
 
-# %% ../../nbs/library/classroom/editions.ipynb #dd424e1e
+# %% ../../nbs/library/classroom/editions.ipynb #efd38717
 FORMAT = 1
 
 
@@ -28,12 +28,14 @@ def digest(cells: list[Cell]) -> str:
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
 
 
-def _cell(kind: str, source: str, tags: list[str] | None = None) -> Cell:
+def new_cell(kind: str, source: str, tags: list[str] | None = None) -> Cell:
+    "A cell that has not been run."
     cell: Cell = {"cell_type": kind, "metadata": {"tags": tags} if tags else {}, "source": source}
     return cell | {"execution_count": None, "outputs": []} if kind == "code" else cell
 
 
-def _notebook(name: str, cells: list[Cell]) -> Notebook:
+def new_notebook(name: str, cells: list[Cell]) -> Notebook:
+    "A notebook that remembers which lesson and edition it began as."
     metadata = {
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python"},
@@ -42,24 +44,26 @@ def _notebook(name: str, cells: list[Cell]) -> Notebook:
     numbered = [cell | {"id": f"cell-{i}"} for i, cell in enumerate(cells)]
     return {"cells": numbered, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
 
-# %% ../../nbs/library/classroom/editions.ipynb #d261a610
+# %% ../../nbs/library/classroom/editions.ipynb #4e85eeed
 def _as_import(source: str, module: str, listed: bool) -> list[Cell]:
     definitions = [
         node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef | ast.ClassDef)
     ]
     names = [node.name for node in definitions if not node.name.startswith("_")]
-    listing = [_cell("markdown", f"```python\n{source}\n```")] if listed else []
-    return listing + ([_cell("code", f"from tabcourse.{module} import {', '.join(names)}")] if names else [])
+    listing = [new_cell("markdown", f"```python\n{source}\n```")] if listed else []
+    return listing + (
+        [new_cell("code", f"from tabcourse.{module} import {', '.join(names)}")] if names else []
+    )
 
 
-def student_edition(lesson: Lesson) -> Notebook:
+def student_edition(lesson: Lesson, install: str = "") -> Notebook:
     "The lesson with starters in place of solutions, and no hints, checks, directives, hidden cells or outputs."
-    cells, module = [], ""
+    cells, module = [new_cell("code", install, ["install"])] if install else [], ""
     for cell in lesson.cells:
         source, directives, tagged = source_of(cell), directives_of(cell), role_of(cell)
         module = directives.get("default_exp", module)
         if tagged:
-            cells += [_cell("code", source, [f"answer:{tagged[1]}"])] if tagged[0] == "starter" else []
+            cells += [new_cell("code", source, [f"answer:{tagged[1]}"])] if tagged[0] == "starter" else []
         elif "hide" in directives or cell["cell_type"] == "raw" or not source:
             continue
         elif directives.keys() & {"export", "exports", "exporti"}:
@@ -67,12 +71,18 @@ def student_edition(lesson: Lesson) -> Notebook:
         else:
             source = re.sub(r"  # noqa: \w+", "", source)  # notes for the linter
             source = re.sub(r"\]\(\.\./(chapters|cases)/", "](", source)  # a student's folder is flat
-            cells.append(_cell(cell["cell_type"], source, cell["metadata"].get("tags")))
+            source = re.sub(r"\[([^\]\n]+)\]\(\.\./[^)]+\)", r"\1", source)  # and has only the lessons
+            is_verdict = re.fullmatch(r'check\("(\w+)", \1\)', source)
+            cells.append(
+                new_cell(
+                    cell["cell_type"], source, ["verdict"] if is_verdict else cell["metadata"].get("tags")
+                )
+            )
             if "attachments" in cell:
                 cells[-1]["attachments"] = cell["attachments"]
-    return _notebook(lesson.name, cells)
+    return new_notebook(lesson.name, cells)
 
-# %% ../../nbs/library/classroom/editions.ipynb #c4c247e0
+# %% ../../nbs/library/classroom/editions.ipynb #79519f66
 _WELCOME = """# Machine learning for tables
 
 This folder is your own copy of the course. Change anything: nothing that you write here is ever overwritten.
@@ -87,7 +97,7 @@ This folder is your own copy of the course. Change anything: nothing that you wr
 
 When you come back to a chapter, Python has forgotten everything. Click the cell where you stopped, and choose **Run > Run All Above Selected Cell**.
 
-To start a chapter afresh, rename or delete its file and run `tabcourse lab` again."""
+`tabcourse progress`, in a terminal, lists what you have solved. To start a chapter afresh, rename or delete its file and run `tabcourse lab` again."""
 
 
 def contents_page(lessons: list[Lesson]) -> Notebook:
@@ -95,4 +105,4 @@ def contents_page(lessons: list[Lesson]) -> Notebook:
     chapters = "\n".join(
         f"- **[{lesson.title}]({lesson.name}.ipynb)**. {lesson.description}" for lesson in lessons
     )
-    return _notebook("00_contents", [_cell("markdown", _WELCOME.format(chapters=chapters))])
+    return new_notebook("00_contents", [new_cell("markdown", _WELCOME.format(chapters=chapters))])

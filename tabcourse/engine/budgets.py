@@ -31,9 +31,9 @@ from .metrics import Truth
 from .screening import at_most
 
 # %% auto #0
-__all__ = ['affordable_rows', 'Recipe', 'start_up', 'Budget', 'working']
+__all__ = ['affordable_rows', 'Recipe', 'is_installed', 'start_up', 'Budget', 'working']
 
-# %% ../../nbs/library/engine/budgets.ipynb #1bc74c80
+# %% ../../nbs/library/engine/budgets.ipynb #a9c669a4
 def _keep_in_training(folds: list[Fold], splits: Splits, is_lonely: Any) -> list[Fold]:
     if not is_lonely.any():
         return folds
@@ -63,9 +63,14 @@ class Recipe:
     side_by_side: bool = True  # whether folds run at once, in threads
 
 
+def is_installed(package: str) -> bool:
+    "Without importing it."
+    return find_spec(package.partition(".")[0]) is not None
+
+
 def start_up(package: str, seconds: float) -> float:
     "How long to allow for a package's import: nothing if that is done, and for ever if it is not installed."
-    return 0 if sys.modules.get(package) else seconds if find_spec(package.partition(".")[0]) else math.inf
+    return 0 if sys.modules.get(package) else seconds if is_installed(package) else math.inf
 
 
 class Budget:
@@ -108,7 +113,7 @@ class Budget:
             count, is_lonely = min(count, np.sort(sizes)[-2]), sizes[truth.values] == 1
             if np.sort(sizes)[-2] == 1:
                 raise ValueError(
-                    f"Two classes must have two rows or more, but {checks.listed(truth.labels[sizes == 1])} has only one."
+                    f"Two classes must have two rows or more, but the class {checks.listed(truth.labels[sizes == 1])} has only one."
                 )
             if is_lonely.any():
                 self.notes.append(

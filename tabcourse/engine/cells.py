@@ -20,7 +20,7 @@ from .checks import listed, require_columns
 # %% auto #0
 __all__ = ['typed_table']
 
-# %% ../../nbs/library/engine/cells.ipynb #8aab9271
+# %% ../../nbs/library/engine/cells.ipynb #287d6ec2
 _GAPS = pa.array(
     [
         "na",
@@ -69,6 +69,8 @@ def _readings(texts: Any) -> dict[str, Any]:
         numbers = texts.cast(pa.float64())
         if not _all(texts[:50], _PLAIN[","]):
             return {".": numbers}
+    if len(texts) - texts.null_count > 1 and _all(texts, "^(NA|NaN|nan|NULL|#N/A)$"):
+        return {"": pa.nulls(len(texts), pa.float64())}
     texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), _GAPS), None, texts)
     if texts.null_count == len(texts) or not _all(texts, r"^[^A-DF-Za-df-z]*\d[^A-DF-Za-df-z]*$"):
         return {}

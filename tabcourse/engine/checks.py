@@ -232,7 +232,7 @@ def complete_matrix(frame: pd.DataFrame) -> NDArray[np.float64]:
         )
     return frame.to_numpy(np.float64)
 
-# %% ../../nbs/library/engine/checks.ipynb #ac8f7806
+# %% ../../nbs/library/engine/checks.ipynb #d7a95227
 def one_per_row(values: Any, rows: pd.Index, name: str) -> NDArray[Any]:
     "`values` as a flat array with no gaps, and one item for each of `rows`."
     if values is None:
@@ -287,7 +287,9 @@ def class_target(y: ArrayLike, rows: pd.Index) -> tuple[NDArray[Any], NDArray[np
     if array.dtype == object and pd.api.types.infer_dtype(array) != "string":
         array = pd.Series(array).infer_objects().to_numpy()
         if array.dtype == object:
-            raise ValueError("Unknown label type: y mixes text with other values. Use y.astype(str).")
+            raise ValueError(
+                "Unknown label type: y holds objects, or mixes text with other values. Use y.astype(str)."
+            )
     if array.dtype.kind == "f" and not np.all(np.isfinite(array) & (array == np.round(array))):
         raise ValueError(
             "Unknown label type: y is continuous, and a classifier needs labels. Use a regressor."

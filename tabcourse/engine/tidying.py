@@ -62,7 +62,7 @@ def rows_with_a_target(train: pd.DataFrame, target: Hashable) -> Any:
         raise ValueError(f"Only {is_known.sum()} rows have a target, and solve needs at least 20.")
     return is_known
 
-# %% ../../nbs/library/engine/tidying.ipynb #db706d66
+# %% ../../nbs/library/engine/tidying.ipynb #3f493c79
 def _reason_to_drop(column: Column) -> str | None:
     top = column.values[:2000]
     if len(top) < len(column.values) and 1 < top.nunique() < len(top) and Column(top).kind != "empty":
@@ -74,7 +74,11 @@ def _reason_to_drop(column: Column) -> str | None:
         return "constant"
     if distinct == rows and column.kind == "category" and not _is_prose(column):
         return "an id"
-    if distinct == rows and column.kind == "number" and not np.any((numbers := column.numbers()) % 1):
+    if (
+        distinct == rows
+        and column.kind == "number"
+        and np.all(np.isfinite(numbers := column.numbers(finite=False)) & (numbers == numbers.round()))
+    ):
         is_counter = np.ptp(numbers) == rows - 1 and numbers.min() <= 1
         return "an id" if is_counter or is_named_as_id(column.name) else None
     return None
@@ -89,6 +93,10 @@ def _is_prose(column: Column) -> bool:
         len(texts) > max(0.3 * np.sum(~column.gaps), 15)
         and texts[:1000].str.count(r"\s+").to_numpy().mean() >= 2.5
     )
+
+
+def _with_infinity(X: pd.DataFrame) -> list[Hashable]:
+    return [name for name, values in X.items() if values.dtype.kind == "f" and (values.abs() == np.inf).any()]
 
 
 class _Topics:
@@ -115,10 +123,10 @@ class _Topics:
 class Tidy:
     "Leaves out the columns that cannot help, and turns free text into numbers. `notes` says what was done."
 
-    def __init__(self, X: pd.DataFrame, groups: Any, seconds: float) -> None:
+    def __init__(self, X: pd.DataFrame, groups: Hashable | None, seconds: float) -> None:
         columns = [Column(values) for _, values in X.items()]
         reasons = {column.name: _reason_to_drop(column) for column in columns}
-        if isinstance(groups, str) and groups in reasons:
+        if groups is not None:
             reasons[groups] = "the groups"
         self.used = pd.Index([name for name, reason in reasons.items() if not reason], tupleize_cols=False)
         self.notes = [
@@ -127,6 +135,8 @@ class Tidy:
         ]
         if self.used.empty:
             raise ValueError(" ".join(["No column is left to learn from.", *self.notes]))
+        if infinite := _with_infinity(X[self.used]):
+            self.notes.append(f"Took infinity as missing in {checks.listed(infinite)}.")
         prose = [column for column in columns if not reasons[column.name] and _is_prose(column)]
         self.prose = {column.name: _Topics(column, 5e5 * seconds / len(prose)) for column in prose}
         for name, topics in self.prose.items():
@@ -136,6 +146,8 @@ class Tidy:
 
     def __call__(self, X: pd.DataFrame) -> pd.DataFrame:
         X = checks.select_fitted(X, self.used)
+        if infinite := _with_infinity(X):
+            X = X.replace({name: [np.inf, -np.inf] for name in infinite}, np.nan)
         for name, topics in self.prose.items():
             numbers = topics(Column(X[name]))
             names = [checks.unused_name(f"{name}_text_{i}", X) for i in range(numbers.shape[1])]

@@ -34,7 +34,7 @@ from torch.nn import functional
 from torch.optim.adamw import adamw
 from tqdm import tqdm
 
-# %% ../../nbs/library/engine/training.ipynb #56c2b2f2
+# %% ../../nbs/library/engine/training.ipynb #3e22a5f4
 class _Batches:
     "Slices of some rows of the tensors, in a new order each time. All are within one row of the same size."
 
@@ -96,7 +96,7 @@ class _Optimiser:
 
     def __init__(self, groups: list[tuple[list[Tensor], float]]) -> None:  # weights, and their decay
         self.hypers = [{"lr": 0.0, "mom": 0.9}]
-        self.groups = [
+        self.groups: list[Any] = [
             (
                 weights,
                 decay,

@@ -105,7 +105,7 @@ _EQUIPMENT = {
     "Steering_Controls": ("WL", "Conventional|Command Control|Four Wheel Standard|Wheel|No"),
 }
 
-# %% ../../nbs/library/simulate/bulldozers.ipynb #9a705ced
+# %% ../../nbs/library/simulate/bulldozers.ipynb #b2ece57e
 def _catalogue() -> pd.DataFrame:
     world, families, count = np.random.default_rng(1), 1900, 5281
     names, shares, worths = zip(*_GROUPS.values())
@@ -144,13 +144,13 @@ def _catalogue() -> pd.DataFrame:
             "ProductGroupDesc": named(names, group),
             "worth": np.take(worths, group)
             + np.where(has_size, 0.27, 0.05) * (size - 3)
-            + world.normal(0, 0.13, families)[family]
-            + world.normal(0, 0.07, count),
+            + world.normal(0, 0.07, families)[family]
+            + world.normal(0, 0.04, count),
             "popularity": popularity * np.take(shares, group) / np.bincount(group, popularity)[group],
         }
     )
 
-# %% ../../nbs/library/simulate/bulldozers.ipynb #6ddde1f4
+# %% ../../nbs/library/simulate/bulldozers.ipynb #d88aaf9a
 def simulate(rows: int, test_rows: int, random: Generator) -> Tables:
     "Sales from 1989 to April 2012, and a test set from May to November."
     count, catalogue = rows + test_rows, _catalogue()
@@ -164,12 +164,11 @@ def simulate(rows: int, test_rows: int, random: Generator) -> Tables:
     hours = pd.Series(np.round(520 * age * use) * (random.random(count) < 0.5)).mask(
         random.random(count) > np.where(year > 2006, 0.65, 0.05)
     )
+    wears_in = model["ProductGroup"].map({"SSL": 6, "BL": 9, "TEX": 7, "WL": 14, "TTT": 16, "MG": 20})
     state = draw(random, falling(len(STATES)), count)
 
-    price = model["worth"] + 1.5 * np.exp(-age / 13) - 0.82 - 0.06 * np.log(use) + 0.04 * np.sin(state)
-    price += np.interp(
-        year, [1989, 1998, 2002, 2006.5, 2009.5, 2012, 2013], [-0.25, 0.02, -0.05, 0.2, -0.08, 0.2, 0.23]
-    )
+    price = model["worth"] + 1.5 * np.exp(-age / wears_in) - 0.75 - 0.06 * np.log(use) + 0.04 * np.sin(state)
+    price += np.interp(year, [1989, 1998, 2002, 2006.5, 2009.5, 2013], [-0.25, 0.02, -0.05, 0.2, -0.15, 0.4])
     equipment = {}
     for name, (groups, text) in _EQUIPMENT.items():
         levels = text.replace("?", "None or Unspecified").split("|")

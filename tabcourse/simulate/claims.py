@@ -17,7 +17,7 @@ from .drawing import Tables, draw, falling, named, parted
 # %% auto #0
 __all__ = ['simulate']
 
-# %% ../../nbs/library/simulate/claims.ipynb #d8af630d
+# %% ../../nbs/library/simulate/claims.ipynb #79c30b4f
 _WIDTHS = (
     [2] * 72
     + [3] * 4
@@ -73,6 +73,7 @@ def simulate(rows: int, test_rows: int, random: Generator) -> Tables:
     for centre, height in zip(world.normal(0, 0.9, (6, 3)), [0.7, -0.7] * 3):
         log_loss += height * np.exp(-np.square(hidden - centre).sum(axis=1) / 1.5)
     log_loss += 0.09 * numbers[:, 1] + 0.4 * random.standard_t(7, count)
+    log_loss -= (random.random(count) < 0.004) * random.uniform(2, 6, count)  # a few trifling claims
 
     table = pd.DataFrame(
         {

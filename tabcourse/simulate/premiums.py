@@ -14,7 +14,7 @@ from .drawing import Tables, draw, falling, named, parted, with_gaps
 # %% auto #0
 __all__ = ['simulate']
 
-# %% ../../nbs/library/simulate/premiums.ipynb #01be8178
+# %% ../../nbs/library/simulate/premiums.ipynb #0b647abb
 def simulate(rows: int, test_rows: int, random: Generator) -> Tables:
     "Policies that start between August 2019 and August 2024."
     count, world, incomes = rows + test_rows, np.random.default_rng(2), 30_000
@@ -63,14 +63,15 @@ def simulate(rows: int, test_rows: int, random: Generator) -> Tables:
         }
     )
     by_income = (
-        -np.interp(income, [40_000, 110_000], [0, 0.4]) * (1 + (credit > 600))
+        -np.interp(income, [40_000, 110_000], [0, 0.6]) * (1 + (credit > 720))
         + world.normal(0, 0.24, incomes)[earner]
     )
     signal = (
-        np.where(table["Annual Income"].isna(), -0.85, by_income)
+        np.where(table["Annual Income"].isna(), -1.1, by_income)
         + world.normal(0, 0.1, (65, 20))[age, vehicle]
     )
-    signal += np.where(table["Credit Score"].isna(), -0.3, -0.0004 * (credit - 590))
-    signal += 0.011 * (health - 25) + 0.12 * np.maximum(claims - 1, 0)
-    table["Premium Amount"] = np.clip(np.round(900 * np.exp(signal) * random.gamma(1.35, 1, count)), 20, 4999)
+    signal += np.where(table["Credit Score"].isna(), -0.5, -0.0005 * (credit - 590))
+    signal += 0.014 * (health - 25) + 0.18 * np.maximum(claims - 1, 0)
+    amount = 20 + 880 * np.exp(signal) * random.gamma(1.25, 1, count)
+    table["Premium Amount"] = np.round(np.where(amount > 4999, random.uniform(2000, 4999, count), amount))
     return parted(table, rows, "id", "Premium Amount")

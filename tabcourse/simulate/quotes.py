@@ -62,7 +62,7 @@ def _customers(random: Generator, count: int) -> pd.DataFrame:
         }
     )
 
-# %% ../../nbs/library/simulate/quotes.ipynb #0b50f209
+# %% ../../nbs/library/simulate/quotes.ipynb #ac9b1a4d
 _LURES = {"1133122": "1133123", "0011003": "0011002", "1023122": "1022122"}  # viewed, and bought
 
 
@@ -83,9 +83,9 @@ def _histories(random: Generator, people: pd.DataFrame, quotes: NDArray[Any]) ->
         plans[0][(plans[0] == viewed).all(axis=1) & (random.random(count) < 0.85)] = bought
     for step in range(1, quotes.max() + 1):
         changes = random.random(count) < expit(
-            restless + np.where(step == 1, -0.55, np.where(step == quotes, 0.6, -1.95))
+            restless + np.where(step == 1, -0.68, np.where(step == quotes, 0.6, -1.95))
         )
-        redrawn = random.random((count, 7)) < [0.4, 0.42, 0.32, 0.3, 0.42, 0.33, 0.56]
+        redrawn = random.random((count, 7)) < [0.38, 0.42, 0.32, 0.28, 0.42, 0.33, 0.46]
         plans.append(np.where(changes[:, None] & redrawn, _plans(random, count), plans[-1]))
         if step == 1:
             plans[1][no_g2 & (plans[0][:, 6] == 3) & (random.random(count) < 0.25), 6] = 2
