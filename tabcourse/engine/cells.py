@@ -20,7 +20,7 @@ from .checks import listed, require_columns
 # %% auto #0
 __all__ = ['typed_table']
 
-# %% ../../nbs/library/engine/cells.ipynb #287d6ec2
+# %% ../../nbs/library/engine/cells.ipynb #61971291
 _GAPS = pa.array(
     [
         "na",
@@ -45,7 +45,10 @@ _PLAIN = {
 
 
 def _all(texts: Any, pattern: str) -> bool:
-    return pc.all(pc.match_substring_regex(texts, pattern)).as_py() is not False
+    return all(
+        pc.all(pc.match_substring_regex(part, pattern)).as_py() is not False
+        for part in (texts[:200], texts[200:])
+    )
 
 
 def _any(texts: Any, pattern: str) -> bool:
@@ -58,14 +61,21 @@ def _replace(texts: Any, pattern: str, by: str) -> Any:
 
 def _readings(texts: Any) -> dict[str, Any]:
     "The column as numbers under each decimal mark that fits it. One reading under '' needs no mark."
-    if not _all(texts[:50], r"\d|^.{1,9}$"):  # most text is ruled out at a glance
+    top = texts[:200]  # most text is ruled out at a glance, and a cast that fails in every row is slow
+    if (
+        len(top) < len(texts)
+        and not _readings(top)
+        and pc.index(pc.is_in(pc.utf8_lower(top.drop_null()), _GAPS), False).as_py() >= 0
+    ):
         return {}
     if _any(texts, r"^[-+]?(0\d+|\d{19,})$"):
         return {}
-    if not _any(texts, "[xX]"):  # Arrow would read 0x1F
-        with suppress(pa.ArrowInvalid):
+    with suppress(pa.ArrowInvalid):
+        top.cast(pa.int64())
+        if not _any(texts, "[xX]"):  # Arrow would read 0x1F
             return {"": texts.cast(pa.int64())}
     with suppress(pa.ArrowInvalid):
+        top.cast(pa.float64())
         numbers = texts.cast(pa.float64())
         if not _all(texts[:50], _PLAIN[","]):
             return {".": numbers}
