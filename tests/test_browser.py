@@ -1,8 +1,8 @@
 "A student in a real browser. Needs Chromium on PATH: uv run --group browser pytest -m browser"
 
-import itertools
 import re
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.browser
 def test_student_opens_a_chapter_fails_a_check_and_passes_it(lab_server):
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     exercise = find_exercise("split_gain")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -26,13 +26,18 @@ def test_student_opens_a_chapter_fails_a_check_and_passes_it(lab_server):
         cells = notebook.locator(".jp-CodeCell")
         answer, verdict = cells.nth(3), cells.nth(4)
 
-        runs = itertools.count(1)
-
         def run(cell):
-            cell.locator(".jp-InputPrompt").click()
-            expect(cell).to_have_class(re.compile("jp-mod-active"))
-            page.keyboard.press("Control+Enter")
-            expect(cell.locator(".jp-InputPrompt")).to_have_text(f"[{next(runs)}]:")
+            prompt = cell.locator(".jp-InputPrompt")
+            before = prompt.inner_text()
+            for _ in range(20):  # a key that is pressed while the kernel connects is lost
+                prompt.click()
+                expect(cell).to_have_class(re.compile("jp-mod-active"))
+                page.keyboard.press("Control+Enter")
+                with suppress(AssertionError):
+                    expect(prompt).not_to_have_text(re.compile(rf"\[ \]|{re.escape(before)}"), timeout=3000)
+                    expect(prompt).to_have_text(re.compile(r"\[\d+\]:"))
+                    return
+            pytest.fail("The cell did not run.")
 
         run(cells.first)
         for source, expected in [

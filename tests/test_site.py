@@ -37,6 +37,7 @@ def visit(site):
     from playwright.sync_api import sync_playwright
 
     with site_server(site.parents[1], 0) as server, sync_playwright() as playwright:
+        server.RequestHandlerClass.func.log_message = lambda *arguments: None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         home, faults = f"http://127.0.0.1:{server.server_port}/teaching/tables/", []
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

@@ -19,4 +19,5 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run

@@ -11,7 +11,7 @@ from typing import Any
 # %% auto #0
 __all__ = ['STYLES', 'quarto_settings']
 
-# %% ../../nbs/library/classroom/looks.ipynb #2e8fb1fc
+# %% ../../nbs/library/classroom/looks.ipynb #a4befb22
 _FONTS = 'system-ui, -apple-system, "Segoe UI", Roboto, "DejaVu Sans", sans-serif'
 
 STYLES = {
@@ -25,6 +25,7 @@ $code-block-font-size: 0.82rem;
 /*-- scss:rules --*/
 main {{ overflow-wrap: break-word; }}
 main :not(pre) > code {{ white-space: pre-wrap; overflow-wrap: anywhere; }}
+.nav-page {{ min-width: 0; overflow-wrap: anywhere; }}
 main img, main svg {{ max-width: 100%; height: auto; }}
 main table {{ display: block; width: fit-content !important; max-width: 100%; overflow-x: auto; font-size: 0.9rem; }}
 main math[display="block"] {{ overflow-x: auto; }}
