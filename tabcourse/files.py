@@ -27,7 +27,7 @@ from .engine.submissions import aligned
 # %% auto #0
 __all__ = ['read_table', 'write_submission']
 
-# %% ../nbs/library/files.ipynb #5be9db59
+# %% ../nbs/library/files.ipynb #bc5be411
 _DAMAGED = (BadGzipFile, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, csv.Error)
 
 
@@ -64,11 +64,11 @@ def read_table(
                 f"Files that end in {suffix} are not supported. Save it as CSV, Parquet or xlsx."
             )
         if suffix in (".xlsx", ".xlsm"):
-            cells, sep = sheet_cells(content, sheet, header_row), "\t"
+            cells = sheet_cells(content, sheet, header_row)
         else:
-            cells, sep = text_cells(content, encoding, sep, header_row)
+            cells = text_cells(content, encoding, sep, header_row)
         return typed_table(
-            cells, sep, decimal, footer_rows, [text] if isinstance(text, str) else text, serial_dates
+            cells, decimal, footer_rows, [text] if isinstance(text, str) else text, serial_dates
         )
     except UnicodeError as error:
         cause = f"It is not {encoding.removesuffix('-sig')} text. Save it as CSV UTF-8, or pass encoding=, such as 'cp1252' or 'utf-16'."

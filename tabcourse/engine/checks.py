@@ -18,11 +18,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 # %% auto #0
 __all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'nearest', 'listed', 'unused_name', 'as_frame', 'require_choice', 'require_number',
-           'row_labels', 'position_of', 'require_columns', 'remember_columns', 'require_fitted', 'fitted_columns',
-           'select_fitted', 'feature_matrix', 'fit_on_raw', 'refuse_blurred_columns', 'complete_matrix', 'one_per_row',
-           'numeric_target', 'class_target', 'label_places', 'refuse_target_in_features', 'sample_weights']
+           'refuse_past', 'row_labels', 'position_of', 'require_columns', 'remember_columns', 'require_fitted',
+           'fitted_columns', 'select_fitted', 'feature_matrix', 'fit_on_raw', 'refuse_blurred_columns',
+           'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
+           'refuse_target_in_features', 'sample_weights']
 
-# %% ../../nbs/library/engine/checks.ipynb #f3dac990
+# %% ../../nbs/library/engine/checks.ipynb #113ac81f
 MAX_DENSE_CELLS = 2**30
 MAX_CLASSES = 1000
 
@@ -55,11 +56,11 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
             f"{name} is a Series. Pass a frame, with double brackets: df[[{label}]] for a column, df.loc[[{label}]] for a row."
         )
     if sparse.issparse(X):
-        if X.shape[0] * X.shape[-1] > MAX_DENSE_CELLS:
-            raise ValueError(
-                f"{name} is sparse, and as a dense table it would pass the limit of {MAX_DENSE_CELLS:,} cells. "
-                "Give each category one column of codes with TableEncoder, in place of one-hot columns."
-            )
+        most = MAX_DENSE_CELLS // (8 if X.nnz < X.shape[0] * X.shape[-1] / 1000 else 1)  # as for a one-hot id
+        fix = "Give each category one column of codes with TableEncoder, in place of one-hot columns."
+        refuse_past(
+            most, "cells", X.shape[0] * X.shape[-1], f"{name} is sparse, and as a dense table it", fix
+        )
         X = X.astype(np.float32).toarray()
     if not isinstance(X, pd.DataFrame):
         array = check_array(X, dtype=None, ensure_all_finite=False, input_name=name)
@@ -87,6 +88,12 @@ def require_number(name: str, value: Any, kind: type, least: float, most: float 
         what = "a whole number" if kind is Integral else "a number"
         span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be {what} {span}, but it is {value!r}.")
+
+
+def refuse_past(limit: int, unit: str, needed: float, request: str, fix: str) -> None:
+    "Raise if a request needs more than the limit. Call it before the work starts."
+    if needed > limit:
+        raise ValueError(f"{request} needs {needed:,.0f} {unit}, and the limit is {limit:,}. {fix}")
 
 
 def row_labels(X: Any, name: str = "X") -> pd.Index:
@@ -232,7 +239,7 @@ def complete_matrix(frame: pd.DataFrame) -> NDArray[np.float64]:
         )
     return frame.to_numpy(np.float64)
 
-# %% ../../nbs/library/engine/checks.ipynb #d7a95227
+# %% ../../nbs/library/engine/checks.ipynb #7a0307ca
 def one_per_row(values: Any, rows: pd.Index, name: str) -> NDArray[Any]:
     "`values` as a flat array with no gaps, and one item for each of `rows`."
     if values is None:
@@ -300,6 +307,18 @@ def class_target(y: ArrayLike, rows: pd.Index) -> tuple[NDArray[Any], NDArray[np
             f"y has {len(labels):,} different labels, and the limit is {MAX_CLASSES:,}. "
             "If they are amounts, use a regressor; otherwise pool the rare ones."
         )
+    if array.dtype.kind in "iuf" and len(labels) > max(20, len(places) / 3):
+        raise ValueError(
+            f"y has {len(labels):,} different numbers in {len(places):,} rows, too many for labels. Use a regressor."
+        )
+    request = f"A probability of {len(labels):,} classes for {len(places):,} rows"
+    refuse_past(
+        MAX_DENSE_CELLS // 2,
+        "cells",
+        len(labels) * len(places),
+        request,
+        "Pool the rare classes, or use a sample.",
+    )
     return np.asarray(labels, dtype=array.dtype), places
 
 

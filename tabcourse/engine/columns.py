@@ -52,7 +52,7 @@ def natural_order(levels: Iterable[str]) -> list[str]:
 def _as_numbers(texts: pd.Index) -> NDArray[np.float64]:
     return np.asarray(pd.to_numeric(texts, errors="coerce"), dtype=np.float64)
 
-# %% ../../nbs/library/engine/columns.ipynb #c9311631
+# %% ../../nbs/library/engine/columns.ipynb #93947c81
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
 
@@ -108,12 +108,10 @@ class Column:
     @cached_property
     def _timestamps(self) -> pd.Series | None:
         "Text such as 2020-01-31 09:30:00 as dates, or None. Its values are mostly distinct, and Arrow reads it fastest."
-        first = next(iter(self.values.iloc[:100].dropna()), None)
-        if (
-            self.missing
-            or self.values.dtype == "category"
-            or not (isinstance(first, str) and _TIMESTAMP.fullmatch(first))
-        ):
+        if self.missing or self.values.dtype.kind not in "OU" or self.values.dtype == "category":
+            return None
+        first = next((value for value in self.values.array[:100] if isinstance(value, str)), "")
+        if not _TIMESTAMP.fullmatch(first):
             return None
         try:
             return pd.Series(pa.array(self.values).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))

@@ -25,9 +25,10 @@ from .metrics import Truth
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # positions of the training and the validation rows
 
 # %% auto #0
-__all__ = ['Fold', 'Splits', 'take', 'holdouts']
+__all__ = ['Fold', 'MAX_FOLD_ROWS', 'Splits', 'take', 'holdouts']
 
-# %% ../../nbs/library/engine/folds.ipynb #735a5317
+# %% ../../nbs/library/engine/folds.ipynb #b4f486fd
+MAX_FOLD_ROWS = 2**29  # 4 GB of positions
 _IGNORE_GROUPS = (
     model_selection.KFold,
     model_selection.StratifiedKFold,
@@ -136,7 +137,13 @@ class Splits:
             folds = [(train, valid) for train, valid in cut if len(train) and len(valid)]
         else:
             told = None if isinstance(self.splitter, _IGNORE_GROUPS) else groups
-            folds = list(self.splitter.split(take(self.X, rows), self.truth.raw[rows], told))
+            arguments = take(self.X, rows), self.truth.raw[rows], told
+            count = self.splitter.get_n_splits(*arguments) if hasattr(self.splitter, "get_n_splits") else 1
+            request = f"Cutting {len(rows):,} rows into {count:,} folds"
+            checks.refuse_past(
+                MAX_FOLD_ROWS, "row positions", count * len(rows), request, "Use 5 or 10 folds."
+            )
+            folds = list(self.splitter.split(*arguments))
         if not folds or not all(len(valid) for _, valid in folds):
             raise ValueError(
                 "cv leaves nothing to train or to validate on. Use fewer folds, or more rows or groups."

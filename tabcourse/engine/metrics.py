@@ -21,7 +21,7 @@ from . import checks
 # %% auto #0
 __all__ = ['Truth', 'are_labels', 'Metric', 'get_metric']
 
-# %% ../../nbs/library/engine/metrics.ipynb #0bd30c00
+# %% ../../nbs/library/engine/metrics.ipynb #689097b8
 @dataclass(frozen=True)
 class Truth:
     "A checked target: numbers, or each row's place among `labels`."
@@ -37,10 +37,6 @@ class Truth:
         if len(labels) < 2:
             raise ValueError(
                 f"y has only one class, {checks.listed(labels)}. Classification needs at least two."
-            )
-        if labels.dtype.kind in "iuf" and len(labels) > max(20, len(places) / 3):
-            raise ValueError(
-                f"y has {len(labels):,} different numbers in {len(places):,} rows, too many for labels. Use a regressor."
             )
         return cls(places, labels)
 

@@ -32,7 +32,7 @@ from .walking import predict_tree
 # %% auto #0
 __all__ = ['FORESTS', 'in_fitted_order', 'Unwrapped', 'unwrap', 'target_transforms', 'transforms_target', 'weight_argument']
 
-# %% ../../nbs/library/engine/models.ipynb #833c9a9e
+# %% ../../nbs/library/engine/models.ipynb #29520baa
 _TREES = (DecisionTreeRegressor, DecisionTreeClassifier)
 FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier)
 
@@ -40,7 +40,9 @@ FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, E
 def in_fitted_order(model: Any, X: Any) -> Any:
     "A frame cut to the columns that `model` was fitted on, in that order. scikit-learn refuses any other."
     names = getattr(model, "feature_names_in_", None)
-    if names is None or not isinstance(X, pd.DataFrame) or hasattr(model, "coders_"):
+    if (
+        names is None or not isinstance(X, pd.DataFrame) or hasattr(model, "_by_name")
+    ):  # ours do it themselves
         return X
     return checks.select_fitted(checks.as_frame(X), pd.Index(names))
 
@@ -157,6 +159,11 @@ class Unwrapped:
         "Whether the estimator is trees that our compiled code can follow."
         is_trees = isinstance(self.estimator, _TREES + FORESTS) and self.estimator.n_outputs_ == 1
         return is_trees and getattr(self.estimator, "is_categorical_", None) is None
+
+    @property
+    def is_traceable(self) -> bool:
+        "Whether both ends say how many columns they take."
+        return all(hasattr(part, "n_features_in_") for part in (self._first, self.estimator))
 
     def walk(self, matrix: NDArray[np.float32], n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
         "Each tree's outputs for prepared rows."
