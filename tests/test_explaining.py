@@ -23,6 +23,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from tabcourse.boosting import BoostedRegressor
+from tabcourse.engine.what_if import WhatIf
 from tabcourse.forests import ForestClassifier, ForestRegressor
 from tabcourse.importance import permutation_importance, split_importance
 from tabcourse.interpret import accumulated_local_effects, contributions, partial_dependence
@@ -324,3 +326,36 @@ def test_bad_requests(table):
         TypeError, match="random forest or extra trees.*given a HistGradientBoostingRegressor"
     ):
         contributions(HistGradientBoostingRegressor(max_iter=2).fit(X[NUMBERS], y), X)
+
+
+@pytest.mark.parametrize("last", ["booster", "linear", "histogram", "scaled in place"])
+def test_changing_features_in_place_agrees_with_changing_raw_rows(houses, last):
+    X, y = houses[0].assign(sold=pd.date_range("2020-01-01", periods=3000)), houses[1]
+    steps = {
+        "booster": [BoostedRegressor(n_estimators=20)],
+        "linear": [TableEncoder(), StandardScaler(), LinearRegression()],
+        "histogram": [TableEncoder(), HistGradientBoostingRegressor(max_iter=10)],
+        "scaled in place": [TableEncoder(), StandardScaler(copy=False), LinearRegression(copy_X=False)],
+    }
+    model = TransformedTargetRegressor(make_pipeline(*steps[last]), func=np.log, inverse_func=np.exp).fit(
+        X, y
+    )
+    what_if, order, sets = WhatIf(model, X), np.arange(3000)[::-1], [["depth"], ["wall", "sold"], ["TLA"]]
+    assert what_if._features is not None
+    for position, predictions in what_if.shuffled(sets, order):
+        changed = X.assign(**{name: X[name].array[order] for name in sets[position]})
+        assert np.allclose(predictions[:, 0], model.predict(changed))
+    curves = partial_dependence(model, X, "depth", [np.nan, 120]).individual.to_numpy()
+    assert np.allclose(curves.T, [model.predict(X.assign(depth=depth)) for depth in (np.nan, 120)])
+
+
+@pytest.mark.parametrize("forest", [ForestRegressor, RandomForestRegressor])
+@pytest.mark.parametrize("leaves", [None, 40])
+def test_many_rows_get_the_same_contributions_as_few(houses, forest, leaves):
+    X, y = houses
+    model = make_pipeline(TableEncoder(fill=None), forest(3, max_leaf_nodes=leaves)).fit(X, y)
+    many = contributions(model, pd.concat([X] * 4), n_jobs=1)
+    assert np.allclose(many.by_column[:5], contributions(model, X[:5]).by_column)
+    assert np.allclose(
+        many.prediction[:3000], np.mean([t.predict(model[0].transform(X).to_numpy()) for t in model[1]], 0)
+    )

@@ -52,7 +52,7 @@ def natural_order(levels: Iterable[str]) -> list[str]:
 def _as_numbers(texts: pd.Index) -> NDArray[np.float64]:
     return np.asarray(pd.to_numeric(texts, errors="coerce"), dtype=np.float64)
 
-# %% ../../nbs/library/engine/columns.ipynb #93947c81
+# %% ../../nbs/library/engine/columns.ipynb #a072731b
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
 
@@ -70,10 +70,16 @@ def _are_amounts(texts: pd.Index) -> bool:
     return bool((len(texts) >= 20 and others <= 3) or not np.isnan(_as_numbers(texts)).any())
 
 
+def _is_short_float(dtype: Any) -> bool:
+    return bool(dtype.kind == "f" and dtype.itemsize < 8)
+
+
 class Column:
     "One raw column. Values in `missing` count as gaps."
 
     def __init__(self, values: pd.Series, missing: Sequence[Any] = ()) -> None:
+        if isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_dictionary(values.dtype.pyarrow_dtype):
+            values = pa.array(values).to_pandas().set_axis(values.index).rename(values.name)
         self.values, self.name, self.missing = values, values.name, list(missing)
         self._dates: dict[str | None, tuple[NDArray[np.intp], pd.Series]] = {}
 
@@ -87,6 +93,8 @@ class Column:
                 f"{self.name!r} holds lists or the like, but each argument must be a string, a number or a date. "
                 "Drop the column, or turn it into text."
             ) from error
+        if _is_short_float(values.dtype):  # 0.1, and not 0.100000001
+            values = pd.Index(values.to_numpy(f"f{values.dtype.itemsize}").astype(str).astype(float))
         return places, values if values.dtype.kind == "M" and not isinstance(
             values.dtype, pd.ArrowDtype
         ) else values.astype(object)
@@ -158,9 +166,10 @@ class Column:
             values = self.values.dt.total_seconds() if self.values.dtype.kind == "m" else self.values
             numbers = values.to_numpy(np.float64, na_value=np.nan)
             if len(self.missing):
-                numbers = np.where(
-                    np.isin(numbers, _as_numbers(pd.Index(self.missing, dtype=object))), np.nan, numbers
-                )
+                sentinels = _as_numbers(pd.Index(self.missing, dtype=object))
+                if _is_short_float(values.dtype):
+                    sentinels = sentinels.astype(f"f{values.dtype.itemsize}")
+                numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
         else:
             places, texts = self.texts
             distinct = _as_numbers(texts.map(lambda text: {"True": "1", "False": "0"}.get(text, text)))

@@ -26,7 +26,7 @@ from .new_columns import AddsColumns, are_letters, by_name
 # %% auto #0
 __all__ = ['MAX_NEW_CELLS', 'Levels', 'Combination', 'list_combinations', 'Targets', 'CombiningEncoder']
 
-# %% ../../nbs/library/engine/combining.ipynb #4b33a4cb
+# %% ../../nbs/library/engine/combining.ipynb #11a20b0d
 MAX_NEW_CELLS = 2**31  # 8 GB of float32
 
 
@@ -34,14 +34,17 @@ class Levels:
     "Numbers one column's distinct values in order. 0 is for unseen values, and 1 for gaps."
 
     def __init__(self, column: Column) -> None:
-        self.is_numbers = column.values.dtype.kind in "iuf"
+        values = column.values  # whole numbers that a float would merge go by their text
+        self.is_numbers = values.dtype.kind in "bf" or (
+            values.dtype.kind in "iu" and not (values.abs() > 2**53).any()
+        )
         if self.is_numbers:
             self.known = pd.Index(column.numbers(finite=False)).dropna().unique().sort_values()
         else:
             levels = ordered_levels(column)
             is_lexical = are_letters(levels) and not getattr(column.values.dtype, "ordered", False)
             self.known = pd.Index(sorted(levels, key=len) if is_lexical else levels, dtype=object)
-        self.width = len(self.known) + 2
+        self.width, self.is_short = len(self.known) + 2, values.dtype == np.float32
 
     def __call__(self, column: Column) -> NDArray[np.intp]:
         if self.is_numbers:
@@ -49,6 +52,15 @@ class Levels:
         else:
             places, values = column.levels(set(self.known))
         found = self.known.get_indexer(values)
+        if self.is_numbers and (self.is_short or column.values.dtype == np.float32) and (found < 0).any():
+            short = pd.Series(
+                np.arange(len(self.known)), self.known.astype(np.float32)
+            )  # 0.1 is one level in either type
+            found = np.where(
+                found < 0,
+                short[~short.index.duplicated()].reindex(values.astype(np.float32), fill_value=-1),
+                found,
+            )
         return np.append(np.where(found < 0, 0, found + 2), 1)[places]
 
 

@@ -21,7 +21,7 @@ from .what_if import WhatIf
 # %% auto #0
 __all__ = ['MISSING', 'MAX_PREDICTIONS', 'Grid', 'make_grid', 'grids_for', 'slider_options', 'every_combination']
 
-# %% ../../nbs/library/engine/grids.ipynb #6c40d4a3
+# %% ../../nbs/library/engine/grids.ipynb #89529713
 MISSING = "(missing)"
 MAX_PREDICTIONS = 200_000_000
 
@@ -77,8 +77,8 @@ def make_grid(parts: Unwrapped, values: pd.Series, grid: Any) -> Grid:
                     f"Did you mean {close!r}?" if close else f"Its levels are {listed(natural_order(known))}."
                 )
                 raise ValueError(f"{values.name!r} has no level {level!r}. {fix}")
-        if isinstance(values.dtype, pd.CategoricalDtype) and raw.dropna().isin(values.cat.categories).all():
-            raw = raw.astype(values.dtype)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            raw = raw.astype(values.dtype if raw.dropna().isin(values.cat.categories).all() else "category")
         return Grid(raw, pd.Index(labels, name=values.name), data, is_levels)
     grid = int(grid)
     if grid < 2:

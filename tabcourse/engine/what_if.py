@@ -28,7 +28,7 @@ from .walking import packed
 # %% auto #0
 __all__ = ['column_sets', 'with_columns', 'WhatIf']
 
-# %% ../../nbs/library/engine/what_if.ipynb #9f10b599
+# %% ../../nbs/library/engine/what_if.ipynb #1d76153e
 _CELLS = 2**24  # the most predictions held at once
 
 
@@ -72,7 +72,7 @@ class _Features:
         self.matrix: Any = None  # unless they are a block of numbers that took some work to make
         if isinstance(model := parts.estimator, EncodingEstimator):
             is_booster = hasattr(model, "boosters_")
-            self.matrix = model._matrix(self.table) if is_booster else model._encoded(self.table)
+            self.matrix = np.array(model._matrix(self.table) if is_booster else model._encoded(self.table))
             self.sources = model._columns.get_indexer(model.inputs_.sources)
         elif parts.steps and isinstance(self.table, pd.DataFrame | np.ndarray):
             if (pd.DataFrame(self.table, copy=False).dtypes == np.float64).all():
