@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from tabcourse.boosting import BoostedClassifier, BoostedRegressor, fair_objective
 from tabcourse.forests import ForestRegressor
-from tabcourse.importance import permutation_importance
+from tabcourse.importance import permutation_importance, split_importance
 from tabcourse.interpret import contributions, plot_waterfall, waterfall_steps
 from tabcourse.tables import TableEncoder
 from tabcourse.validation import cross_predict
@@ -193,8 +193,19 @@ def test_shap_values_are_the_shap_librarys(houses):
     expected = shap.TreeExplainer(model).shap_values(X[:50])
     assert np.allclose(contributions(model, X[:50], shap=True).by_column, expected, atol=1e-5)
     assert not np.allclose(contributions(model, X[:50]).by_column, expected, atol=1e-3)
-    with pytest.raises(TypeError, match="SHAP values.*given a ForestRegressor"):
-        contributions(ForestRegressor(2).fit(X, y), X, shap=True)
+    forest, ordinary = ForestRegressor(5, max_depth=4, random_state=0).fit(X, y), X[:64]
+    exact = shap.TreeExplainer(forest, ordinary).shap_values(X[:20], check_additivity=False)
+    sampled = contributions(forest, X[:20], shap=True, background=ordinary).by_column.to_numpy()
+    assert np.abs(sampled - exact).mean() < 0.1 * np.abs(exact).mean()
+
+
+def test_split_importance_of_a_booster_is_its_share_of_the_gain(houses):
+    X, y = houses[0].select_dtypes("number"), houses[1]
+    model = xgboost.XGBRegressor(n_estimators=10).fit(X, y)
+    gains = pd.Series(model.get_booster().get_score(importance_type="total_gain"))
+    assert np.allclose(split_importance(model)["importance"][gains.index], gains / gains.sum(), atol=1e-5)
+    ours = split_importance(BoostedRegressor(n_estimators=20, **QUICK).fit(*houses))["importance"]
+    assert set(ours.index) == set(houses[0]) and np.isclose(ours.sum(), 1)
 
 
 @pytest.mark.parametrize(

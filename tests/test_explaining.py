@@ -325,7 +325,7 @@ def test_bad_requests(table):
     with pytest.raises(
         TypeError, match="random forest or extra trees.*given a HistGradientBoostingRegressor"
     ):
-        contributions(HistGradientBoostingRegressor(max_iter=2).fit(X[NUMBERS], y), X)
+        split_importance(HistGradientBoostingRegressor(max_iter=2).fit(X[NUMBERS], y))
 
 
 @pytest.mark.parametrize("last", ["booster", "linear", "histogram", "scaled in place"])
@@ -359,3 +359,15 @@ def test_many_rows_get_the_same_contributions_as_few(houses, forest, leaves):
     assert np.allclose(
         many.prediction[:3000], np.mean([t.predict(model[0].transform(X).to_numpy()) for t in model[1]], 0)
     )
+
+
+@pytest.mark.parametrize("last", [HistGradientBoostingRegressor(max_iter=10), LogisticRegression()])
+def test_any_model_gets_shares_that_add_up(houses, last):
+    X, y = houses[0].assign(unused=1), houses[1] > 11 if hasattr(last, "C") else houses[1]
+    model = make_pipeline(TableEncoder(), StandardScaler(), last).fit(X, y)
+    explained = contributions(model, X[:3], background=X)
+    expected = model.predict_proba(X[:3])[:, 1] if hasattr(last, "C") else model.predict(X[:3])
+    assert np.allclose(explained.prediction, expected) and np.allclose(explained.by_column["unused"], 0)
+    assert np.allclose(contributions(model, X[2:3], background=X).by_column, explained.by_column[2:])
+    with pytest.raises(ValueError, match="training rows as background="):
+        contributions(model, X[:3])

@@ -104,3 +104,12 @@ def test_time_column_must_be_clear():
     for column, message in [(None, "column="), ("Year", "Did you mean 'year'"), ("kind", "dates or numbers")]:
         with pytest.raises(ValueError, match=message):
             DetrendedRegressor(model, column).fit(X, [1, 2])
+
+
+@pytest.mark.parametrize("name, groups", [("policy_id", None), ("holder", "holder")])
+def test_new_customers_of_the_same_kind_are_no_shift(random, name, groups):
+    customers = pd.DataFrame(random.normal(size=(1500, 5)), columns=list("abcde"))
+    customers[name] = random.permutation(1500)
+    train, other = (pd.concat([part] * 4, ignore_index=True) for part in (customers[:1000], customers[1000:]))
+    assert not domain_shift(train, other, groups=groups).is_shifted
+    assert domain_shift(train, other.assign(c=other["c"] + 1), groups=groups).importance.index[0] == "c"

@@ -229,3 +229,21 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError):
         write_submission([2.0], pd.DataFrame({"id": [1], "y": 3}), tmp_path / "out.csv", ids=[1])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["yesterday"]
+
+
+def test_nothing_is_matched_by_position(tmp_path):
+    path, chances = tmp_path / "submission.csv", np.array([[0.1, 0.2, 0.7], [0.6, 0.3, 0.1]])
+    unsorted = pd.DataFrame({"id": [0, 1], "rye": 0.3, "oat": 0.3, "wheat": 0.4})
+    with pytest.raises(ValueError, match="columns=model.classes_"):
+        write_submission(chances, unsorted, path, ids=[0, 1])
+    with pytest.raises(ValueError, match="row numbers, which need not be ids"):
+        write_submission(pd.Series([0.1, 0.2]), unsorted[["id", "rye"]], path)
+    with pytest.raises(ValueError, match=r"Pass ids=test\['id'\]"):
+        write_submission(pd.Series([0.1, 0.2]), unsorted[["id", "rye"]], path, ids="id")
+    assert not path.exists()
+    in_order = unsorted[["id", "oat", "rye", "wheat"]]
+    assert write_submission(chances, in_order, path, ids=[1, 0])["oat"].tolist() == [0.6, 0.1]
+    assert write_submission(10 * chances, unsorted, path, [0, 1], probabilities=False)["rye"].tolist() == [
+        1,
+        6,
+    ]

@@ -111,4 +111,4 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(name, random):
     for thread in started:
         thread.join(max(give_up - time.time(), 0))
     assert not any(thread.is_alive() for thread in started)
-    assert cross_predict(ForestRegressor(3), X[:500], X[0][:500], cv=2).scores.max() < 0.3
+    assert cross_predict(ForestRegressor(3), X[:500], X[0][:500].rename("y"), cv=2).scores.max() < 0.3

@@ -17,6 +17,7 @@ from tabcourse.embeddings import NeuralRegressor
 from tabcourse.engine import deadlines
 from tabcourse.forests import ForestRegressor
 from tabcourse.importance import permutation_importance
+from tabcourse.interpret import contributions
 from tabcourse.tables import TableEncoder
 from tabcourse.validation import cross_predict
 
@@ -196,3 +197,35 @@ def test_models_share_a_time_limit_among_folds(table, racing_clock, model, size)
     sizes = [size(fitted) for fitted in result.models]
     assert 1 <= min(sizes) and max(sizes) < 150 and max(sizes) <= 2 * min(sizes)
     assert deadlines.seconds_left() == np.inf and result.oof.notna().all()
+
+
+def test_leaks_and_repeated_ids_are_pointed_out(random):
+    table = pd.DataFrame(random.normal(size=(600, 4)), columns=list("abcd")).assign(
+        policy_id=np.arange(600) // 2
+    )
+    table["total"] = table["a"] + table["b"] + table["c"]
+    notes = " ".join(solve(table, "total", time_limit=3).notes_)
+    assert "leak: 'a', 'b', 'c'" in notes and "groups='policy_id'" in notes
+    notes = " ".join(solve(table.drop(columns="a"), "total", time_limit=3, groups="policy_id").notes_)
+    assert "leak" not in notes and "groups=" not in notes
+
+
+def test_time_orders_the_folds_and_the_result_is_explained(random):
+    days = (
+        pd.Series(pd.date_range("2020-01-01", periods=800))
+        .sample(frac=1, random_state=0)
+        .dt.strftime("%Y-%m-%d")
+    )
+    table = pd.DataFrame({"sold": days, "size": random.normal(size=800), "noise": random.normal(size=800)})
+    table["price"] = np.exp(3 + table["size"] / 2 + random.normal(size=800) / 3)
+    model = solve(table, "price", "mae", time_limit=4, time="sold")
+    sold = table["sold"][model.oof_.index].to_numpy()
+    assert all(sold[train].max() < sold[valid].min() for train, valid in model.results_["boosting"].folds)
+
+    rows = table.nlargest(2, "size")
+    explained = contributions(model, rows, background=table)
+    assert np.allclose(explained.prediction, model.predict(rows))
+    assert (explained.by_column.idxmax(axis=1) == "size").all()
+    assert "mae" in permutation_importance(model, table, table["price"], 1).attrs["measure"]
+    with pytest.raises(ValueError, match="time= needs dates or numbers in every row"):
+        solve(table.assign(sold=table["sold"].mask(table["size"] > 2)), "price", time="sold")

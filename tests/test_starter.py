@@ -29,7 +29,7 @@ def test_the_starter_writes_a_good_submission(tmp_path, target, metric):
     table[:600].to_csv(folder / "train.csv", index=False)
     table[600:].drop(columns=target).to_csv(folder / "test.csv", index=False)
     pd.DataFrame(1000 if target == "price" else 0.2, truth.index, columns).to_csv(
-        folder / "sample_submission.csv"
+        folder / ("sampleSubmission.csv.zip" if target == "cut" else "sample_submission.csv")
     )
     text = STARTER.read_text(encoding="utf-8")
     for old, new in {

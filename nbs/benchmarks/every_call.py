@@ -55,7 +55,13 @@ def simulated(rows: int, columns: int, levels: int, classes: int) -> tuple[pd.Da
         table[f"c{i}"] = random.choice(list("ABCDEF"), rows) if i % 4 == 3 else numbers
     X = pd.DataFrame(table)
     logs = np.log(X[["c0", "c1", "c2"]].fillna(1) + 0.01)
-    y = logs["c0"] * logs["c1"] + logs["c2"] + (X["c3"] == "B") + day / 1000 + random.normal(size=levels)[shop]
+    y = (
+        logs["c0"] * logs["c1"]
+        + logs["c2"]
+        + (X["c3"] == "B")
+        + day / 1000
+        + random.normal(size=levels)[shop]
+    )
     y += 20 + random.normal(size=rows)
     return X, pd.qcut(y, classes, labels=False) if classes else y
 
@@ -93,7 +99,7 @@ def calls(shape: tuple[int, int, int, int], folder: Path) -> dict[str, Callable[
 
     return {
         "read_table": lambda: files.read_table(folder / "train.csv"),
-        "write_submission": lambda: files.write_submission(y, sample, folder / "submission.csv"),
+        "write_submission": lambda: files.write_submission(y, sample, folder / "submission.csv", X.index),
         "describe": lambda: tables.describe(X),
         "add_date_parts": lambda: tables.add_date_parts(X, "sold"),
         "TableEncoder.fit_transform": lambda: tables.TableEncoder().fit_transform(X),

@@ -113,7 +113,7 @@ def draw_map(ax: Axes, across: Grid, up: Grid, average: NDArray[np.float64], lab
     ax.set(**limits)
     return ax
 
-# %% ../../nbs/library/engine/charts.ipynb #fb9db10e
+# %% ../../nbs/library/engine/charts.ipynb #3991ca35
 def draw_waterfall(ax: Axes, steps: pd.DataFrame, xlabel: str) -> Axes:
     "Bars from `start` to `end` for each row of `steps`, between the baseline and the prediction."
     first, last, rows = steps["start"].iloc[0], steps["end"].iloc[-1], np.arange(1, len(steps) + 1)
@@ -144,6 +144,14 @@ def draw_waterfall(ax: Axes, steps: pd.DataFrame, xlabel: str) -> Axes:
     )
     ax.set(xlim=(low - 0.06 * span, high + 0.4 * span), ylim=(len(steps) + 1.6, -0.6), xlabel=xlabel)
     ax.locator_params(axis="x", nbins=6)
+    if xlabel.startswith("Probability"):  # the room for the labels may pass 1
+        ax.set_xticks(
+            [
+                tick
+                for tick in ax.get_xticks()
+                if max(low - 0.06 * span, 0) <= tick <= min(high + 0.4 * span, 1)
+            ]
+        )
     ax.xaxis.set_major_formatter(readable_ticks())
     return ax
 

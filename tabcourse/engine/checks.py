@@ -17,15 +17,16 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 # %% auto #0
-__all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'nearest', 'listed', 'unused_name', 'as_frame', 'require_choice', 'require_number',
-           'refuse_past', 'row_labels', 'position_of', 'require_columns', 'remember_columns', 'require_fitted',
-           'fitted_columns', 'select_fitted', 'feature_matrix', 'fit_on_raw', 'refuse_blurred_columns',
-           'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
+__all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'MAX_COMPARED_COLUMNS', 'nearest', 'listed', 'unused_name', 'as_frame',
+           'require_choice', 'require_number', 'refuse_past', 'row_labels', 'position_of', 'require_columns',
+           'remember_columns', 'require_fitted', 'fitted_columns', 'select_fitted', 'feature_matrix', 'fit_on_raw',
+           'refuse_blurred_columns', 'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
            'refuse_target_in_features', 'sample_weights']
 
-# %% ../../nbs/library/engine/checks.ipynb #113ac81f
+# %% ../../nbs/library/engine/checks.ipynb #3fec1028
 MAX_DENSE_CELLS = 2**30
 MAX_CLASSES = 1000
+MAX_COMPARED_COLUMNS = 5000
 
 
 def nearest(name: Any, known: Iterable[Any]) -> Any | None:

@@ -24,18 +24,28 @@ from .checks import listed
 from .dates import date_formats, read_dates, settle_format, written_clock
 
 # %% auto #0
-__all__ = ['level_text', 'natural_order', 'Column', 'median', 'float32_offset', 'comparable_times']
+__all__ = ['level_text', 'natural_order', 'is_short_float', 'Column', 'median', 'float32_offset', 'comparable_times']
 
-# %% ../../nbs/library/engine/columns.ipynb #164d42e3
+# %% ../../nbs/library/engine/columns.ipynb #5828b3b7
 def level_text(value: Any) -> str:
     "The text that a level is known by."
     is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return normalize("NFC", str(int(value) if is_whole else value).strip())
 
 
+_CALENDAR = [
+    "january february march april may june july august september october november december".split(),
+    "monday tuesday wednesday thursday friday saturday sunday".split(),
+]
+
+
 def natural_order(levels: Iterable[str]) -> list[str]:
-    "Sort as a person would: P2 before P10, and 1.25 before 1.5."
+    "Sort as a person would: P2 before P10, 1.25 before 1.5, and March before April."
     levels = sorted(levels)
+    for names in _CALENDAR:
+        places = {spelling: place for place, name in enumerate(names) for spelling in (name, name[:3])}
+        if all(level.casefold() in places for level in levels):
+            return sorted(levels, key=lambda level: places[level.casefold()])
     with suppress(ValueError):
         if not np.isnan(numbers := [float(level) for level in levels]).any():
             return [level for _, level in sorted(zip(numbers, levels))]
@@ -52,7 +62,7 @@ def natural_order(levels: Iterable[str]) -> list[str]:
 def _as_numbers(texts: pd.Index) -> NDArray[np.float64]:
     return np.asarray(pd.to_numeric(texts, errors="coerce"), dtype=np.float64)
 
-# %% ../../nbs/library/engine/columns.ipynb #a072731b
+# %% ../../nbs/library/engine/columns.ipynb #abaeb448
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
 
@@ -70,7 +80,8 @@ def _are_amounts(texts: pd.Index) -> bool:
     return bool((len(texts) >= 20 and others <= 3) or not np.isnan(_as_numbers(texts)).any())
 
 
-def _is_short_float(dtype: Any) -> bool:
+def is_short_float(dtype: Any) -> bool:
+    "Whether a type, such as float32, keeps fewer digits than Python does."
     return bool(dtype.kind == "f" and dtype.itemsize < 8)
 
 
@@ -93,7 +104,7 @@ class Column:
                 f"{self.name!r} holds lists or the like, but each argument must be a string, a number or a date. "
                 "Drop the column, or turn it into text."
             ) from error
-        if _is_short_float(values.dtype):  # 0.1, and not 0.100000001
+        if is_short_float(values.dtype):  # 0.1, and not 0.100000001
             values = pd.Index(values.to_numpy(f"f{values.dtype.itemsize}").astype(str).astype(float))
         return places, values if values.dtype.kind == "M" and not isinstance(
             values.dtype, pd.ArrowDtype
@@ -167,7 +178,7 @@ class Column:
             numbers = values.to_numpy(np.float64, na_value=np.nan)
             if len(self.missing):
                 sentinels = _as_numbers(pd.Index(self.missing, dtype=object))
-                if _is_short_float(values.dtype):
+                if is_short_float(values.dtype):
                     sentinels = sentinels.astype(f"f{values.dtype.itemsize}")
                 numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
         else:

@@ -21,7 +21,7 @@ from .what_if import WhatIf
 # %% auto #0
 __all__ = ['MISSING', 'MAX_PREDICTIONS', 'Grid', 'make_grid', 'grids_for', 'slider_options', 'every_combination']
 
-# %% ../../nbs/library/engine/grids.ipynb #89529713
+# %% ../../nbs/library/engine/grids.ipynb #ea86bb64
 MISSING = "(missing)"
 MAX_PREDICTIONS = 200_000_000
 
@@ -92,7 +92,8 @@ def make_grid(parts: Unwrapped, values: pd.Series, grid: Any) -> Grid:
     firsts = data.dropna().drop_duplicates()
     if is_levels:
         kept = set(data[data != MISSING].value_counts().index[:grid])
-        order = getattr(coder, "codes", None) or map(level_text, getattr(values.dtype, "categories", []))
+        ordered = values.dtype.categories if getattr(values.dtype, "ordered", False) else []
+        order = getattr(coder, "codes", None) or map(level_text, ordered)
         chosen = [level for level in dict.fromkeys([*order, *natural_order(kept)]) if level in kept]
         chosen += [MISSING] * bool((firsts == MISSING).any())
     elif len(firsts) <= grid:

@@ -66,7 +66,7 @@ def are_labels(y: Any, rows: pd.Index, target_type: str) -> bool:
     looks_it = kind in ("string", "boolean") or str(getattr(y, "dtype", "")) == "category"
     return looks_it if target_type == "auto" else target_type != "continuous"
 
-# %% ../../nbs/library/engine/metrics.ipynb #f5f672b8
+# %% ../../nbs/library/engine/metrics.ipynb #09814838
 # Importance scores thousands of checked arrays, and scikit-learn's metrics would spend longer checking them again.
 def _rmse(y: NDArray[Any], predicted: NDArray[Any]) -> float:
     return np.sqrt(np.square(predicted - y).mean())
@@ -174,7 +174,9 @@ _NAMED = {
 
 
 def get_metric(metric: str | Callable[..., float] | None, model: Any = None) -> Metric:
-    "The metric of this name, or a scorer as one. The default is log loss for a classifier, and RMSE otherwise."
+    "The metric of this name, or a scorer as one. The default is a stack's own; or log loss for a classifier, and RMSE otherwise."
+    if metric is None and getattr(model, "_inherits_metric", False):
+        metric = model.metric
     if metric is None:
         metric = "log_loss" if model is not None and is_classifier(model) else "rmse"
     if callable(metric):

@@ -32,7 +32,7 @@ from .walking import predict_tree, tree_nodes
 # %% auto #0
 __all__ = ['FORESTS', 'in_fitted_order', 'Unwrapped', 'unwrap', 'target_transforms', 'transforms_target', 'weight_argument']
 
-# %% ../../nbs/library/engine/models.ipynb #954053ef
+# %% ../../nbs/library/engine/models.ipynb #0d64ca34
 _TREES = (DecisionTreeRegressor, DecisionTreeClassifier)
 FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier)
 
@@ -140,10 +140,9 @@ class Unwrapped:
         "The estimator's trees, which it averages."
         if not isinstance(self.estimator, _TREES + FORESTS):
             raise TypeError(
-                f"This works on a decision tree, a random forest or extra trees, scikit-learn's or ours, alone or at "
+                "This works on a decision tree, a random forest or extra trees, scikit-learn's or ours, alone or at "
                 f"the end of a Pipeline. It was given a {type(self.estimator).__name__}. "
-                "contributions also takes BoostedRegressor, BoostedClassifier and XGBoost's models; "
-                "permutation_importance and partial_dependence take any model."
+                "permutation_importance, partial_dependence and contributions take any model."
             )
         if self.estimator.n_outputs_ > 1:
             raise ValueError(

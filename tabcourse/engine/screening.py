@@ -19,8 +19,8 @@ from .dates import days_since_1970
 from .encoding import ordered_levels
 
 # %% auto #0
-__all__ = ['as_one_number', 'correlations_with_gaps', 'at_most', 'stacked', 'screening_target', 'cells_of', 'explained_share',
-           'adding_up']
+__all__ = ['as_one_number', 'correlations_with_gaps', 'at_most', 'stacked', 'without_target', 'screening_target', 'cells_of',
+           'explained_share', 'adding_up']
 
 # %% ../../nbs/library/engine/screening.ipynb #2f5b31b3
 def as_one_number(column: Column) -> NDArray[np.float64]:
@@ -75,7 +75,17 @@ def stacked(train: Any, other: Any) -> pd.DataFrame:
         joined[name] = pd.concat(parts, ignore_index=True)
     return pd.DataFrame(joined)
 
-# %% ../../nbs/library/engine/screening.ipynb #2788886a
+# %% ../../nbs/library/engine/screening.ipynb #485e5f41
+def without_target(X: Any, y: Any) -> tuple[pd.DataFrame, Any]:
+    "The frame and the target. If `y` names a column, that is taken out, with any rows that lack it."
+    X = checks.as_frame(X)
+    if not np.isscalar(y):
+        return X, y
+    checks.require_columns(X, [y], ", which is the target")
+    known = X[X[y].notna()]
+    return known.drop(columns=[y]), known[y]
+
+
 def screening_target(y: Any, rows: pd.Index) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
     "What to explain, as rows by outputs, and the target's amounts if it is not labels."
     values = pd.Series(checks.one_per_row(y, rows, "y")).infer_objects()
@@ -92,13 +102,14 @@ def screening_target(y: Any, rows: pd.Index) -> tuple[NDArray[np.float64], NDArr
 
 def cells_of(column: Column) -> NDArray[np.intp]:
     "A cell for each level, or for each stretch of a column with many numbers. Gaps have their own."
-    numbers = pd.Series(as_one_number(column))
-    count = int(np.clip(len(numbers) // 3, 2, 100))
-    if column.kind != "category" and numbers.nunique() > count:
-        is_spike = numbers.map(numbers.value_counts()) > len(numbers) / count  # such as a zero for 'none'
-        edges = np.unique(numbers.quantile(np.arange(1, count) / count, interpolation="nearest"))
-        numbers = (numbers * 0 + np.searchsorted(edges, numbers, "left")).mask(is_spike, -numbers.rank())
-    return pd.factorize(numbers, use_na_sentinel=False)[0]
+    numbers = as_one_number(column)
+    values, cells, rows = np.unique(numbers, return_inverse=True, return_counts=True)
+    count, is_known = int(np.clip(len(numbers) // 3, 2, 100)), ~np.isnan(values)
+    if column.kind == "category" or is_known.sum() <= count:
+        return cells
+    edges = np.unique(np.nanquantile(numbers, np.arange(1, count) / count, method="nearest"))
+    is_alone = (rows > len(numbers) / count) | ~is_known  # a spike, such as a zero for 'none'
+    return np.where(is_alone, count + np.cumsum(is_alone), np.searchsorted(edges, values, "left"))[cells]
 
 
 def explained_share(cells: NDArray[Any], target: NDArray[np.float64]) -> float:
@@ -108,7 +119,7 @@ def explained_share(cells: NDArray[Any], target: NDArray[np.float64]) -> float:
     misses = [values - (np.bincount(cells, values)[cells] - values) / others for values in centred.T]
     return float(1 - np.square(misses).sum() / np.square(centred).sum())
 
-# %% ../../nbs/library/engine/screening.ipynb #de9a3882
+# %% ../../nbs/library/engine/screening.ipynb #93c836d2
 _EXACT = 0.999
 _MAX_TERMS = 60
 
@@ -128,14 +139,17 @@ def adding_up(columns: list[Column], amounts: NDArray[np.float64]) -> tuple[list
         np.square(target @ terms) < _EXACT
     )  # a plain copy is reported by itself, and would hide a sum
     chosen: list[int] = []
-    rest, left = terms.copy(), target.copy()
+    left, directions, sizes = target.copy(), np.zeros((0, len(target))), np.square(terms).sum(axis=0)
     while len(chosen) < min(_MAX_TERMS, len(numeric), len(target) // 4) and left @ left > 1e-12:
-        sizes = np.square(rest).sum(axis=0)
-        best = int(np.argmax(np.square(left @ rest) / np.maximum(sizes, 1e-12) * (sizes > 1e-12)))
+        best = int(np.argmax(np.square(left @ terms) / np.maximum(sizes, 1e-12) * (sizes > 1e-12)))
         if sizes[best] <= 1e-12:
             break
-        direction = rest[:, best] / np.sqrt(sizes[best])
-        rest, left = rest - np.outer(direction, direction @ rest), left - direction * (direction @ left)
+        direction = terms[:, best]
+        for _ in range(2):  # the second pass removes the rounding error of the first
+            direction = direction - (directions @ direction) @ directions
+        direction /= np.linalg.norm(direction)
+        left, sizes = left - direction * (direction @ left), sizes - np.square(direction @ terms)
+        directions, sizes[best] = np.vstack([directions, direction]), 0
         chosen.append(best)
     floor = float(left @ left)
     if floor > 1 - _EXACT or not chosen:
