@@ -101,7 +101,7 @@ def cross_predict(
         test = truth.as_pandas(average, row_labels(new_rows), name)
     return CrossPrediction(oof, test, scores, models, folds, scorer, truth, splits.groups)
 
-# %% ../nbs/chapters/02_validation.ipynb #6964c954
+# %% ../nbs/chapters/02_validation.ipynb #b58c84c1
 def leaderboard(
     results: Mapping[str, CrossPrediction],  # by the name of the model
     y: ArrayLike,
@@ -109,7 +109,7 @@ def leaderboard(
 ) -> pd.DataFrame:
     "Models scored on the same rows, best first, each with its gap to the best and the noise in that gap."
     scorer, truth, predictions, blocks = shared_predictions(results, y, metric)
-    rows = np.unique(np.concatenate(blocks))
+    rows = np.flatnonzero(np.bincount(np.concatenate(blocks)))  # each of them once
     overall = pd.Series({name: scorer(truth[rows], p[rows]) for name, p in predictions.items()})
     overall = overall.sort_values(ascending=not scorer.higher_is_better, kind="stable")
     by_fold = pd.DataFrame(

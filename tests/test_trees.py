@@ -117,3 +117,9 @@ def test_splits_on_categories_are_never_misread():
     assert tree_predictions(tree, X)[0].tolist() == y
     with pytest.raises(ValueError, match="categorical_features"):
         draw_tree(tree)
+
+
+def test_fifty_classes_are_drawn_with_the_rarest_pooled():
+    X = pd.DataFrame({"size": np.arange(1000.0)})
+    y = X["size"].astype(int) // 20
+    assert "31 others" in svg_text(draw_splits(DecisionTreeClassifier().fit(X, y), X, y, max_depth=1))

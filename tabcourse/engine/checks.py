@@ -23,7 +23,7 @@ __all__ = ['MAX_DENSE_CELLS', 'MAX_CLASSES', 'MAX_COMPARED_COLUMNS', 'nearest', 
            'refuse_blurred_columns', 'complete_matrix', 'one_per_row', 'numeric_target', 'class_target', 'label_places',
            'refuse_target_in_features', 'sample_weights']
 
-# %% ../../nbs/library/engine/checks.ipynb #3fec1028
+# %% ../../nbs/library/engine/checks.ipynb #fcf3b54c
 MAX_DENSE_CELLS = 2**30
 MAX_CLASSES = 1000
 MAX_COMPARED_COLUMNS = 5000
@@ -62,7 +62,7 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
         refuse_past(
             most, "cells", X.shape[0] * X.shape[-1], f"{name} is sparse, and as a dense table it", fix
         )
-        X = X.astype(np.float32).toarray()
+        X = X.astype(np.float32).toarray() if X.shape[0] * X.shape[-1] > 2**24 else X.toarray()
     if not isinstance(X, pd.DataFrame):
         array = check_array(X, dtype=None, ensure_all_finite=False, input_name=name)
         return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)

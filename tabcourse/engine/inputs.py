@@ -20,7 +20,7 @@ from .encoding import ColumnEncoder
 # %% auto #0
 __all__ = ['Inputs', 'centre_and_scale', 'RawFrameEstimator', 'Encoded', 'EncodingEstimator', 'LikeliestLabel']
 
-# %% ../../nbs/library/engine/inputs.ipynb #9cf1d81d
+# %% ../../nbs/library/engine/inputs.ipynb #bc29759f
 class Inputs:
     "A fitted `TableEncoder`, with each category's codes turned into slots."
 
@@ -45,7 +45,12 @@ class Inputs:
             if codes is not None and not (is_ordinal and self.keep_order):
                 counts = np.bincount(encoded.iloc[:, feature].to_numpy(np.intp), minlength=len(codes) + 2)
                 is_common = counts >= self.min_count
-                self.slots[feature] = np.where(is_common, np.cumsum(is_common), 0)
+                slots = np.cumsum(is_common)
+                # A tree sends a slot that had no rows anywhere at all, so the commonest level stands in.
+                is_blind = self.keep_order and not counts[~is_common].any()
+                self.slots[feature] = np.where(
+                    is_common, slots, slots[counts[1:].argmax() + 1] if is_blind else 0
+                )
         return self._slotted(encoded)
 
     def transform(self, frame: pd.DataFrame) -> NDArray[np.float64]:

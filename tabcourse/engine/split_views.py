@@ -72,7 +72,34 @@ def render_dot(dot: str, scale: float = 1) -> Drawing:
         svg = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot").decode()
     return Drawing(utilities.scale_SVG(utilities.inline_svg_images(svg), scale))
 
-# %% ../../nbs/library/engine/split_views.ipynb #e9d50c28
+# %% ../../nbs/library/engine/split_views.ipynb #1b74b68f
+_MAX_CLASSES = 20  # more cannot be told apart, and dtreeviz crashes at about 40
+
+
+def _set_nodes(tree: Any, nodes: NDArray[Any], values: NDArray[np.float64], depth: int) -> None:
+    tree_type, (features, _, *others), _ = tree.tree_.__reduce__()
+    tree.tree_ = tree_type(features, np.array([values.shape[2]], np.intp), *others)
+    state = {
+        "max_depth": depth,
+        "node_count": len(nodes),
+        "nodes": nodes,
+        "values": np.ascontiguousarray(values),
+    }
+    tree.tree_.__setstate__(state)
+
+
+def _pool_rare_classes(top: Any, y: NDArray[Any], labels: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
+    "Give the rarest classes one place in `top`. Gives the new `y` and labels."
+    kept = np.sort(np.argsort(-top.tree_.value[0, 0], kind="stable")[: _MAX_CLASSES - 1])
+    places = np.full(len(labels), len(kept))
+    places[kept] = np.arange(len(kept))
+    _set_nodes(
+        top, tree_nodes(top).copy(), top.tree_.value @ np.eye(_MAX_CLASSES)[places], top.tree_.max_depth
+    )
+    top.classes_, top.n_classes_ = np.arange(_MAX_CLASSES), _MAX_CLASSES
+    return places[y], [*labels[kept], f"{len(labels) - len(kept):,} others"]
+
+
 def _top_of(tree: Any, X: NDArray[np.float32], max_depth: int) -> Any:
     "A copy of the tree down to `max_depth`, without the splits that send every row of `X` one way."
     nodes, leaf = tree_nodes(tree), tree_nodes(tree)[tree.tree_.children_left.argmin()]
@@ -99,16 +126,8 @@ def _top_of(tree: Any, X: NDArray[np.float32], max_depth: int) -> Any:
                 f"The drawing would have more than the limit of {MAX_ENDS} branch ends. Lower max_depth."
             )
     short = copy.copy(tree)
-    tree_type, arguments, _ = tree.tree_.__reduce__()
-    short.tree_ = tree_type(*arguments)
-    values = tree.tree_.value[[number for number, _, _ in kept]]
-    short.tree_.__setstate__(
-        {
-            "max_depth": kept[-1][1],
-            "node_count": len(top),
-            "nodes": np.array(top, nodes.dtype),
-            "values": values,
-        }
+    _set_nodes(
+        short, np.array(top, nodes.dtype), tree.tree_.value[[number for number, _, _ in kept]], kept[-1][1]
     )
     vars(short).pop("feature_names_in_", None)
     if is_classifier(tree):
@@ -154,6 +173,8 @@ def split_view(
         raise ValueError(
             "There is no split to draw: the tree has none that divides the rows without gaps. Try draw_tree."
         )
+    if labels is not None and len(labels) > _MAX_CLASSES:
+        y, labels = _pool_rare_classes(top, y, labels)
     firsts = [
         np.unique(values, return_index=True)[1]
         for values in (find_leaves(top, np.ascontiguousarray(X)), y if is_classifier(tree) else y[:1])

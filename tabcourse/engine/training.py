@@ -34,7 +34,7 @@ from torch.nn import functional
 from torch.optim.adamw import adamw
 from tqdm import tqdm
 
-# %% ../../nbs/library/engine/training.ipynb #3e22a5f4
+# %% ../../nbs/library/engine/training.ipynb #13faf2c6
 class _Batches:
     "Slices of some rows of the tensors, in a new order each time. All are within one row of the same size."
 
@@ -60,12 +60,16 @@ class _NoRows:
     n_inp, device = 2, torch.device("cpu")
     prepare: Any
 
-    def test_dl(self, frame: Any) -> list[tuple[Tensor, ...]]:
+    def test_dl(self, frame: Any, **options: Any) -> list[tuple[Tensor, ...]]:
+        if options:  # from `Learner.predict`
+            raise ValueError("Use the estimator's predict, or get_preds(dl=learner.dls.test_dl(frame)).")
         slots, numbers = map(torch.from_numpy, self.prepare(frame))
         return list(zip(slots.split(4096), numbers.float().split(4096)))
 
     def new_empty(self) -> _NoRows:
         return self
+
+    cpu = new_empty  # for `load_learner`
 
     def __getitem__(self, position: int) -> Any:
         raise ValueError(
@@ -172,7 +176,10 @@ class Loss:
 
 def _in_blocks(network: nn.Module, slots: Tensor, numbers: Tensor) -> Tensor:
     with torch.no_grad():
-        return torch.cat([network(*block) for block in zip(slots.split(4096), numbers.split(4096))])
+        outputs = numbers.new_empty(len(numbers), network(slots[:1], numbers[:1]).shape[1])
+        for block in zip(outputs.split(4096), slots.split(4096), numbers.split(4096)):
+            block[0].copy_(network(*block[1:]))  # a list of small results would pin each block's freed memory
+        return outputs
 
 # %% ../../nbs/library/engine/training.ipynb #f0dbf7b1
 class _KeepBest(Callback):
