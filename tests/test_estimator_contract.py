@@ -71,9 +71,6 @@ EXPECTED_FAILURES = {
         "Batches, their order and the scaling of the columns all follow the rows, and not their weights."
     ),
     Stack: weights_are_not_repeats("Weights reach every model, but the blend is chosen with all rows alike."),
-    PowerCorrection: weights_are_not_repeats(
-        "Sparse input is read as float32, and the check compares more digits than that has.", ["sparse"]
-    ),
     Solver: {"check_supervised_y_2d": "It takes a column for y, but silences all warnings while it fits."},
 }
 

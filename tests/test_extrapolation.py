@@ -3,10 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tabcourse.extrapolation import DetrendedRegressor, domain_shift, out_of_range
-from tabcourse.forests import ForestRegressor
 from tabcourse.tables import TableEncoder
 
 
@@ -53,19 +51,6 @@ def test_bad_tables():
         out_of_range(pd.DataFrame({"a": [1], "b": 1}), pd.DataFrame({"A": [1], "b": 1}))
     with pytest.raises(ValueError, match="at least 20 rows"):
         domain_shift(pd.DataFrame({"a": range(99)}), pd.DataFrame({"a": [1]}))
-
-
-def expected_failures(estimator):
-    reason = "Repeating a row changes what the inner forest's bootstrap draws."
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-
-
-@parametrize_with_checks(
-    [DetrendedRegressor(ForestRegressor(5, random_state=0), column=0)],
-    expected_failed_checks=expected_failures,
-)
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor, plot_tree
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tabcourse.forests import (
     ForestClassifier,
@@ -21,16 +20,6 @@ from tabcourse.forests import (
     tree_predictions,
 )
 from tabcourse.tables import TableEncoder
-
-
-def expected_failures(forest):
-    reason = "Repeating a row changes what a bootstrap draws, as in scikit-learn's forests."
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-
-
-@parametrize_with_checks([ForestRegressor(5), ForestClassifier(5)], expected_failed_checks=expected_failures)
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
 
 
 @pytest.fixture

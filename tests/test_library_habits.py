@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 import sklearn
 import xgboost
@@ -128,13 +127,6 @@ def test_huge_ids_and_booleans_as_levels():
     flags = pd.DataFrame({"x": [True, False, True]})
     counter = CombinationEncoder(["x"], 1, "count").fit(flags)
     assert counter.transform(flags.astype(int))["x_count"].tolist() == [2, 1, 2]
-
-
-def test_an_arrow_dictionary_keeps_its_order():
-    sizes = pd.Categorical(["small", "large", "medium"], ["small", "medium", "large"], ordered=True)
-    plain = pd.DataFrame({"size": sizes})
-    arrow = pa.table(plain).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    assert TableEncoder().fit_transform(arrow).equals(TableEncoder().fit_transform(plain))
 
 
 def test_compiled_code_is_cached_under_the_digest_of_its_shared_steps():

@@ -1,3 +1,4 @@
+import importlib
 import pickle
 import subprocess
 import sys
@@ -49,7 +50,9 @@ def test_the_learner_predicts_and_exports_as_fastai_does(shops, tmp_path):
     outputs, _ = model.learner_.get_preds(dl=model.learner_.dls.test_dl(X))
     assert np.allclose(outputs[:, 0], model.predict(X), atol=1e-3)
     model.learner_.export(tmp_path / "learner.pkl")
-    assert (tmp_path / "learner.pkl").stat().st_size > 1000
+    with pytest.warns(UserWarning, match="pickle"):
+        loaded = importlib.import_module("fastai.learner").load_learner(tmp_path / "learner.pkl")
+    assert np.allclose(loaded.get_preds(dl=loaded.dls.test_dl(X))[0], outputs)
     for call in (model.learner_.get_preds, model.learner_.lr_find, model.learner_.validate):
         with pytest.raises(ValueError, match="does not keep its training rows"):
             call()

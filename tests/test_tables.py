@@ -13,7 +13,6 @@ from pandas.testing import assert_frame_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tabcourse import datasets
 from tabcourse.tables import TableEncoder, add_date_parts, describe
@@ -25,11 +24,6 @@ def frame(values, dtype=None):
 
 def encoded(values, dtype=None, **options):
     return TableEncoder(**options).fit_transform(frame(values, dtype))
-
-
-@parametrize_with_checks([TableEncoder()])
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
 
 
 ROWS = st.lists(
