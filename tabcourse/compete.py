@@ -41,7 +41,7 @@ from .validation import CrossPrediction, cross_predict, leaderboard
 # %% auto #0
 __all__ = ['recipes', 'Solver', 'solve']
 
-# %% ../nbs/chapters/13_competing.ipynb #cf032501
+# %% ../nbs/chapters/13_competing.ipynb #30392dcc
 def _booster(budget: Budget, classes: bool, median: bool, depth: int, seed: int, **more: Any) -> Any:
     "XGBoost, with any `more` settings, if it is installed. Otherwise, scikit-learn's booster."
     rate = float(np.clip(200 / max(budget.rounds, 1), 0.025, 0.3))
@@ -70,7 +70,7 @@ def _booster(budget: Budget, classes: bool, median: bool, depth: int, seed: int,
         else BoostedRegressor("absolute_error" if median else "squared_error", **shared)
     )
 
-
+# %% ../nbs/chapters/13_competing.ipynb #3eabd083
 def _network(budget: Budget, classes: bool, median: bool, seed: int) -> Any:
     "When time is short, a narrow network that sees the rows many times beats a wide one that sees them once."
     options: dict[str, Any] = {"n_seeds": 1, "cv": budget.inner_cv, "random_state": seed}
