@@ -33,7 +33,7 @@ from .screening import at_most
 # %% auto #0
 __all__ = ['affordable_rows', 'Recipe', 'is_installed', 'start_up', 'Budget', 'working']
 
-# %% ../../nbs/library/engine/budgets.ipynb #a9c669a4
+# %% ../../nbs/library/engine/budgets.ipynb #d799a0ea
 def _keep_in_training(folds: list[Fold], splits: Splits, is_lonely: Any) -> list[Fold]:
     if not is_lonely.any():
         return folds
@@ -127,6 +127,8 @@ class Budget:
             every_fold = splits.splitter.split(X, truth.values, splits.groups)
             folds = list(islice(every_fold, max(min(affordable - affordable % 2, 8), 1)))
         self.folds = _keep_in_training(folds if cv is None else splits.folds(), splits, is_lonely)
+        if len(self.folds) == 1 and cv is None:
+            self.notes.append("There was time for one fold, so the leaderboard cannot show its noise.")
         self.is_ordered = cv is not None and not isinstance(cv, Integral)  # as far as we can tell
         self.cv = splits.splitter if self.is_ordered and not is_lonely.any() else self.folds
         held = int(np.clip(0.08 * len(X), min(250, len(X) / 8), 8000))
