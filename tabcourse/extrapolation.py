@@ -43,7 +43,7 @@ def out_of_range(train: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(shares.values(), list(shares), ["below", "above", "unseen"])
     return table.assign(outside=table.sum(axis=1)).sort_values("outside", ascending=False, kind="stable")
 
-# %% ../nbs/chapters/07_extrapolation.ipynb #e3b1085d
+# %% ../nbs/chapters/07_extrapolation.ipynb #00f6a938
 @dataclass(frozen=True, repr=False, eq=False)
 class Shift:
     "Whether a classifier can tell two tables apart, and by which columns."
@@ -57,7 +57,7 @@ class Shift:
         calm = "no shift found" if self.auc < 0.6 else "no shift shown, but there are too few rows to be sure"
         return f"AUC {self.auc:.2f}: " + (f"shifted, most in {leaders}" if self.is_shifted else calm)
 
-
+# %% ../nbs/chapters/07_extrapolation.ipynb #a5f97ab9
 def domain_shift(
     train: pd.DataFrame, other: pd.DataFrame, rows: int = 20_000, random_state: Any = 0
 ) -> Shift:

@@ -24,7 +24,7 @@ from .validation import cross_predict
 # %% auto #0
 __all__ = ['Tuned', 'tune']
 
-# %% ../nbs/chapters/11_tuning.ipynb #b42f300c
+# %% ../nbs/chapters/11_tuning.ipynb #36b51ec3
 @dataclass(frozen=True, repr=False, eq=False)
 class Tuned:
     "What a search found. Report `score`: the best figure in `trials` was picked for being lucky."
@@ -40,7 +40,7 @@ class Tuned:
         }
         return f"<{len(self.trials)} trials: {self.trials.columns[0]} {self.score:.4g} with {shown}>"
 
-
+# %% ../nbs/chapters/11_tuning.ipynb #3d53f709
 def tune(
     model: Any,
     space: Mapping[str, Any],  # for each setting: a list of choices, (low, high) or (low, high, "log")
