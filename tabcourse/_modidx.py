@@ -1190,6 +1190,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                    'tabcourse/engine/screening.py'),
                                             'tabcourse.engine.screening.explained_share': ( 'library/engine/screening.html#explained_share',
                                                                                             'tabcourse/engine/screening.py'),
+                                            'tabcourse.engine.screening.independent_units': ( 'library/engine/screening.html#independent_units',
+                                                                                              'tabcourse/engine/screening.py'),
                                             'tabcourse.engine.screening.screening_target': ( 'library/engine/screening.html#screening_target',
                                                                                              'tabcourse/engine/screening.py'),
                                             'tabcourse.engine.screening.stacked': ( 'library/engine/screening.html#stacked',

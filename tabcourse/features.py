@@ -126,7 +126,7 @@ def rank_interactions(model: Any) -> pd.Series:
     )
     return pd.Series(gain.to_numpy() / gain.sum(), names, name="share")
 
-# %% ../nbs/chapters/10_features.ipynb #05408a2e
+# %% ../nbs/chapters/10_features.ipynb #619bd935
 class ClusterDistances(AddsColumns):
     "Adds each row's nearness to the centres of some clusters: 1 at a centre, and falling to 0 far from it."
 
@@ -144,10 +144,14 @@ class ClusterDistances(AddsColumns):
         frame = checks.as_frame(X)
         checks.require_number("n_clusters", self.n_clusters, Integral, 1)
         checks.require_number("width", self.width, Real, 1e-6)
+        size, fix = len(frame) * min(self.n_clusters, len(frame)), "Use fewer clusters."
+        checks.refuse_past(checks.MAX_DENSE_CELLS // 2, "cells", size, "A column for each cluster", fix)
         self.space_ = NumberSpace(frame, self.columns)
         points = self.space_(frame.take(at_most(frame, 100_000, self.random_state)))
         clusters = min(self.n_clusters, len(np.unique(points, axis=0)))
-        self.clusters_ = KMeans(clusters, random_state=self.random_state).fit(points)
+        self.clusters_ = (
+            KMeans(clusters, random_state=self.random_state).set_output(transform="default").fit(points)
+        )
         gaps = np.sort(self.clusters_.transform(self.clusters_.cluster_centers_), axis=1)[:, 1:2]
         self.radius_ = self.width * (gaps.mean() if gaps.size else 1)
         self._plan(X, [(f"cluster_{number}", self.space_.columns) for number in range(clusters)])
