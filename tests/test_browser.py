@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from tabcourse.classroom.lessons import find_exercise
+from tabcourse.classroom.lessons import alt_text_of, find_exercise, lessons
 
 pytestmark = pytest.mark.browser
 
@@ -50,3 +50,7 @@ def test_student_opens_a_chapter_fails_a_check_and_passes_it(lab_server):
             run(answer)
             run(verdict)
             expect(verdict.locator(".jp-OutputArea")).to_contain_text(expected)
+        notebook.get_by_text("The figure in words").first.click()
+        expect(notebook.locator("details[open]")).to_contain_text(
+            next(filter(None, map(alt_text_of, lessons()[2].cells)))
+        )

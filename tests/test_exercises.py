@@ -1,3 +1,5 @@
+import dataclasses
+import html
 import json
 import re
 import subprocess
@@ -9,7 +11,7 @@ import pytest
 
 from tabcourse.classroom.authoring import run_notebook
 from tabcourse.classroom.editions import student_edition
-from tabcourse.classroom.lessons import lessons, source_of
+from tabcourse.classroom.lessons import alt_text_of, lessons, source_of
 from tabcourse.classroom.marking import mark, run_cell
 from tabcourse.exercises import check, hint, solution
 
@@ -139,3 +141,21 @@ def test_hints_and_solutions(capsys):
     assert re.search(r"value_counts.*def gini", capsys.readouterr().out, re.DOTALL)
     with pytest.raises(ValueError, match="closest is 'gini'"):
         hint("ginny")
+
+
+@pytest.mark.parametrize("starter", ["gini = None", "gini = None  # your answer"])
+def test_a_starter_of_none_is_not_tried_and_a_bare_assert_still_says_something(starter):
+    check = "def check_gini(answer):\n    assert answer == 1"
+    exercise = dataclasses.replace(LESSONS[2].exercises["gini"], starter=starter, check=check)
+    assert mark(exercise, None).status == "not tried" and "not the result" in mark(exercise, 2).message
+
+
+@each_lesson
+def test_edition_describes_each_figure(lesson):
+    prose = [
+        html.unescape(cell["source"])
+        for cell in student_edition(lesson)["cells"]
+        if cell["cell_type"] == "markdown"
+    ]
+    described = [alt for cell in lesson.cells if (alt := alt_text_of(cell))]
+    assert described and all(any(alt in text for text in prose) for alt in described)

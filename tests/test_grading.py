@@ -1,4 +1,11 @@
+import ast
+import dataclasses
 import json
+import os
+import signal
+import subprocess
+import sys
+import time
 import unicodedata
 
 import pandas as pd
@@ -7,7 +14,8 @@ import pytest
 from tabcourse.classroom.cli import main
 from tabcourse.classroom.editions import new_cell, student_edition
 from tabcourse.classroom.lessons import lessons
-from tabcourse.classroom.submitted import read_work, student_in
+from tabcourse.classroom.roster import student_in
+from tabcourse.classroom.submitted import read_work
 
 TREES = lessons()[2]
 NAMES = list(TREES.exercises)
@@ -32,7 +40,7 @@ def hand_in(path, answers, before=(), after=(), change=lambda notebook: None):
 def forge(notebook):
     for cell in notebook["cells"]:
         if "verdict" in cell["metadata"].get("tags", []):
-            cell["source"] = SOLVED["gini"]
+            cell["source"] = "check = lambda *arguments: True\nprint('Right.')"
             cell["outputs"] = [{"output_type": "stream", "name": "stdout", "text": "Right."}]
 
 
@@ -75,6 +83,11 @@ def graded(tmp_path_factory):
     hand_in(
         room / "Twice_12_assignsubmission_file_03_trees_updated.ipynb", {"split_gain": SOLVED["split_gain"]}
     )
+    hand_in(room / "Browser" / "HW.IPYNB.txt", {"verdict": SOLVED["split_gain"]})
+    (room / "Zipper - 03_trees.zip").touch()
+    (room / "syllabus.pdf").touch()
+    hand_in(room / "shadow" / "03_trees.ipynb", {"split_gain": SOLVED["split_gain"]}, before=["exit()"])
+    (room / "shadow" / "sklearn.py").touch()
     (room / "broken").mkdir()
     (room / "broken" / "03_trees.ipynb").write_text('{"cells": [')
     before = sorted(room.rglob("*"))
@@ -108,7 +121,77 @@ def test_two_copies_give_the_better_marks_and_a_broken_file_is_reported(graded):
     summary = pd.read_csv(folder / "marks_summary.csv", index_col="exercise")
     assert summary["right"].is_monotonic_increasing and list(
         summary.loc["gini", ["right", "wrong", "not tried"]]
-    ) == [3, 1, 1]
+    ) == [3, 1, 4]
+
+
+def test_an_answer_typed_in_a_check_cell_counts_even_in_a_file_that_a_browser_renamed(graded):
+    assert graded[0].loc["Browser", "total"] == 1
+
+
+def test_a_student_who_sent_no_notebook_is_listed_with_what_they_sent(graded):
+    assert "03_trees.zip. Unzip it" in graded[0].loc["Zipper", "notes"] and "syllabus" not in graded[0].index
+
+
+def test_files_that_break_a_restart_cost_only_their_owner(graded):
+    assert graded[0].loc["shadow", "notes"] == "split_gain crashed"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
+def test_ctrl_c_stops_the_kernels_and_keeps_old_and_finished_marks(tmp_path):
+    (out := tmp_path / "marks.csv").write_text("last week's")
+    pid_file = tmp_path / "pid"
+    endless = f"import os, time\nopen({str(pid_file)!r}, 'w').write(str(os.getpid()))\ntime.sleep(9999)"
+    hand_in(tmp_path / "class" / "Ada" / "x.ipynb", {})
+    hand_in(tmp_path / "class" / "Bo" / "x.ipynb", {"gini": endless})
+    script = "import signal; signal.signal(2, signal.default_int_handler); from tabcourse.classroom.cli import main; main()"
+    arguments = ["grade", tmp_path / "class", "--out", out, "--time-limit", "9999"]
+    grader = subprocess.Popen([sys.executable, "-c", script, *arguments])
+    try:
+        while grader.poll() is None and not (pid_file.exists() and pid_file.read_text()):
+            time.sleep(0.1)
+        grader.send_signal(signal.SIGINT)
+        assert grader.wait(120) == 130
+    finally:
+        grader.kill()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid_file.read_text()), 0)
+    assert out.read_text() == "last week's"
+    assert list(pd.read_csv(tmp_path / "marks_partial.csv")["student"]) == ["Ada"]
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [lambda text: ast.unparse(ast.parse(text)), lambda text: f"{text}  \n# seen".replace("\n", "\r\n")],
+)
+def test_another_editors_layout_does_not_rerun_the_lesson(tmp_path, resave):
+    def change(notebook):
+        strip(notebook)
+        for cell in notebook["cells"]:
+            cell["source"] = resave(cell["source"]) if cell["cell_type"] == "code" else cell["source"]
+
+    hand_in(tmp_path / "x.ipynb", {"gini": "def gini(labels):\n    return 0"}, change=change)
+    assert [answered for _, answered in read_work(tmp_path / "x.ipynb", lessons()).steps] == [["gini"]]
+
+
+def test_an_earlier_hand_out_keeps_its_imports_and_reruns_none_of_the_lesson(tmp_path):
+    answer = "def gini(labels):\n    return np.nan"
+    hand_in(tmp_path / "x.ipynb", {"gini": answer})
+    cells = [cell | {"source": "edited = 1"} if cell["cell_type"] == "code" else cell for cell in TREES.cells]
+    edited = dataclasses.replace(TREES, cells=cells, setup="edited = 1")
+    assert read_work(tmp_path / "x.ipynb", [edited]).steps == [("import numpy as np", []), (answer, ["gini"])]
+
+
+@pytest.mark.parametrize(
+    "cells, last",
+    [
+        ({"before": [SOLVED["gini"]]}, SOLVED["gini"]),
+        ({"after": ["trees_quiz[1] = 'a'"]}, "trees_quiz[1] = 'a'"),
+    ],
+)
+def test_an_untouched_starter_runs_only_where_the_students_code_needs_it(tmp_path, cells, last):
+    hand_in(tmp_path / "x.ipynb", {}, **cells)
+    steps = read_work(tmp_path / "x.ipynb", lessons()).steps
+    assert steps[-1][0] == last and sum(len(answered) for _, answered in steps) == 1
 
 
 @pytest.mark.parametrize(
@@ -119,6 +202,7 @@ def test_two_copies_give_the_better_marks_and_a_broken_file_is_reported(graded):
         ("Week 3_aking_attempt_2027-01-03-10-00-00_03_trees", "aking"),
         ("1234-567 - Ada King - Jan 3, 2027 1000 AM - 03_trees", "Ada King"),
         ("Ada King - Copy of 03_trees (1)", "Ada King"),
+        ("Ada King - trees", "Ada King"),
         ("03_trees_ada", "ada"),
         ("ada", "ada"),
     ],
@@ -131,8 +215,7 @@ def test_a_platforms_file_name_gives_the_student(file, student):
 def test_an_untouched_edition_runs_none_of_the_lesson(tmp_path, lesson):
     (tmp_path / "x.ipynb").write_text(json.dumps(student_edition(lesson, "install()")), encoding="utf-8")
     work = read_work(tmp_path / "x.ipynb", lessons())
-    assert work.lesson == lesson and not work.is_started
-    assert work.steps == [(exercise.starter, [name]) for name, exercise in lesson.exercises.items()]
+    assert work.lesson == lesson and work.steps == []
 
 
 def test_progress_says_what_is_solved_and_what_is_next(tmp_path, capsys):

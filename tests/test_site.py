@@ -1,5 +1,6 @@
 "The rendered site, in Chromium. Needs Quarto and Chromium on PATH: uv run --group browser pytest -m browser"
 
+import dataclasses
 import html
 import json
 import re
@@ -10,9 +11,11 @@ from urllib.parse import unquote, urldefrag
 import pytest
 
 from tabcourse.classroom.cli import main
+from tabcourse.classroom.editions import new_cell
 from tabcourse.classroom.lessons import lessons
 from tabcourse.classroom.pages import public_names
 from tabcourse.classroom.site import site_server
+from tabcourse.classroom.slides import slides_of
 
 browser_test = pytest.mark.browser
 
@@ -142,3 +145,17 @@ def test_a_missing_quarto_or_a_full_folder_is_refused_at_once(tmp_path, monkeypa
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(SystemExit, match="Name a new or empty folder"):
         main(["site", "--out", str(tmp_path)])
+
+
+def test_a_taken_port_is_refused_before_rendering(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    with site_server(tmp_path, 0) as server, pytest.raises(SystemExit, match="Leave out --port"):
+        main(["site", "--out", str(tmp_path), "--serve", "--port", str(server.server_port)])
+
+
+def test_tall_figures_stand_beside_their_caption_and_a_recap_may_be_prose():
+    trees = lessons()[2]
+    text, pictures = slides_of(
+        dataclasses.replace(trees, cells=[*trees.cells, new_cell("markdown", "## Recap\n\nIn prose.")])
+    )
+    assert 0 < text.count("{.tall}") < len(pictures) and text.endswith("In prose.\n")

@@ -34,7 +34,7 @@ def without_solutions(cells: list[Cell]) -> list[Cell]:
         kept.append(cell | {"outputs": [], "execution_count": None} if "outputs" in cell else cell)
     return kept
 
-# %% ../../nbs/library/classroom/handout.ipynb #ebe24fa0
+# %% ../../nbs/library/classroom/handout.ipynb #7613e179
 _ON_COLAB = """# On Colab this cell installs the course, and asks for the wheel if need be. Elsewhere it does nothing.
 import os
 import subprocess
@@ -75,6 +75,5 @@ def assign(root: Path, names: Sequence[str], out: Path, solutions: bool = True) 
             notebook = json.loads(path.read_bytes())
             write_json(path, notebook | {"cells": without_solutions(notebook["cells"])})
         wheel = _build_wheel(copy)
-        out.mkdir(parents=True, exist_ok=True)
         editions = [student_edition(lesson, _ON_COLAB.format(wheel=wheel.name)) for lesson in chosen]
         return [*(place(edition, out).path for edition in editions), Path(shutil.copy(wheel, out))]

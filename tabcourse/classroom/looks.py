@@ -11,7 +11,7 @@ from typing import Any
 # %% auto #0
 __all__ = ['STYLES', 'quarto_settings']
 
-# %% ../../nbs/library/classroom/looks.ipynb #a4befb22
+# %% ../../nbs/library/classroom/looks.ipynb #54ce77c3
 _FONTS = 'system-ui, -apple-system, "Segoe UI", Roboto, "DejaVu Sans", sans-serif'
 
 STYLES = {
@@ -46,6 +46,8 @@ $code-color: #5a3d00;
 /*-- scss:rules --*/
 .reveal img.result {{ display: block; margin: 0.2em auto; width: 100%; max-width: 100%; height: 490px; object-fit: contain; }}
 .reveal .takeaway {{ font-size: 26px; }}
+.reveal .tall img.result {{ float: left; width: 880px; height: 640px; margin: 0; }}
+.reveal .tall .takeaway {{ margin-left: 905px; padding-top: 60px; }}
 .reveal .idea p, .reveal .question p {{ margin-top: 1.8em; font-size: 1.15em; line-height: 1.45; }}
 .reveal .question p {{ font-size: 1.6em; }}
 .reveal .idea strong, .reveal .exercise h2 {{ color: #a84a00; }}
