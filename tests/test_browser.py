@@ -50,7 +50,7 @@ def test_student_opens_a_chapter_fails_a_check_and_passes_it(lab_server):
             run(answer)
             run(verdict)
             expect(verdict.locator(".jp-OutputArea")).to_contain_text(expected)
-        notebook.get_by_text("The figure in words").first.click()
+        notebook.locator("summary", has_text="The figure in words").first.click()
         expect(notebook.locator("details[open]")).to_contain_text(
             next(filter(None, map(alt_text_of, lessons()[2].cells)))
         )

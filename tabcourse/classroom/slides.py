@@ -17,7 +17,7 @@ from .pages import figure_of
 # %% auto #0
 __all__ = ['slides_of']
 
-# %% ../../nbs/library/classroom/slides.ipynb #aaca2ce4
+# %% ../../nbs/library/classroom/slides.ipynb #674a9837
 def _sentences(paragraph: str) -> list[str]:
     return re.split(r"(?:(?<=[.?!])|(?<=[.?!]\*\*))\s+(?=[A-Z*`\"])", paragraph.strip())
 
@@ -48,7 +48,8 @@ def _prose_slides(section: str, text: str, shown: str) -> Iterator[str]:
             yield _slide(f"Quiz: question {number}", question + listed)
     elif section == "Recap":
         points = "\n".join(re.findall(r"^- .*", text, re.M))
-        yield _slide("Recap", f"::: incremental\n{points}\n:::" if points else text)
+        body, style = (f"::: incremental\n{points}\n:::", "") if points else (text, ".smaller")
+        yield _slide("Recap", body, style=style)
     else:
         paragraphs = re.split(r"\n\n|\n(?=- \*\*)", text)
         for before, paragraph in zip(["", *paragraphs], paragraphs):
