@@ -62,7 +62,7 @@ def natural_order(levels: Iterable[str]) -> list[str]:
 def _as_numbers(texts: pd.Index) -> NDArray[np.float64]:
     return np.asarray(pd.to_numeric(texts, errors="coerce"), dtype=np.float64)
 
-# %% ../../nbs/library/engine/columns.ipynb #abaeb448
+# %% ../../nbs/library/engine/columns.ipynb #8c3b9d6d
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
 
@@ -95,15 +95,24 @@ class Column:
         self._dates: dict[str | None, tuple[NDArray[np.intp], pd.Series]] = {}
 
     @cached_property
-    def _distinct(self) -> tuple[NDArray[np.intp], pd.Index]:
-        "Each row's place among the distinct values, with -1 for a gap, and those values."
+    def _factorised(self) -> tuple[NDArray[np.intp], pd.Index]:
         try:
-            places, values = pd.factorize(self.values)
+            return pd.factorize(self.values)
         except TypeError as error:
             raise TypeError(
                 f"{self.name!r} holds lists or the like, but each argument must be a string, a number or a date. "
                 "Drop the column, or turn it into text."
             ) from error
+
+    @property
+    def places(self) -> NDArray[np.intp]:
+        "Each row's place among the distinct values, with -1 for a gap."
+        return self._factorised[0]
+
+    @cached_property
+    def _distinct(self) -> tuple[NDArray[np.intp], pd.Index]:
+        "The `places`, and the values that they count."
+        places, values = self._factorised
         if is_short_float(values.dtype):  # 0.1, and not 0.100000001
             values = pd.Index(values.to_numpy(f"f{values.dtype.itemsize}").astype(str).astype(float))
         return places, values if values.dtype.kind == "M" and not isinstance(
@@ -285,7 +294,7 @@ class Column:
             dates.dt.tz_convert(None),
         )
 
-# %% ../../nbs/library/engine/columns.ipynb #0fe67710
+# %% ../../nbs/library/engine/columns.ipynb #c7bf1a27
 def median(numbers: NDArray[np.float64]) -> float:
     "As `np.median`, through the single partition that NumPy does several times faster."
     half = len(numbers) // 2
@@ -296,6 +305,9 @@ def median(numbers: NDArray[np.float64]) -> float:
 def float32_offset(numbers: NDArray[np.float64]) -> float:
     "What to subtract so that float32 keeps more of `numbers` apart, or 0 if that would gain little."
     if np.array_equal(numbers.astype(np.float32), numbers):
+        return 0.0
+    low, middle, high = np.quantile(numbers[:: len(numbers) // 2000 + 1], [0.25, 0.5, 0.75])
+    if abs(middle) < 0.8 * (high - low):  # plainly near zero, so spare the sort
         return 0.0
     ordered = np.sort(numbers)
     offset = float(np.round(ordered[len(ordered) // 2]))

@@ -20,7 +20,7 @@ from .text import number_text, short_text
 # %% auto #0
 __all__ = ['is_named_as_id', 'integer_date_format', 'value_summary', 'column_notes', 'repeated_id']
 
-# %% ../../nbs/library/engine/notes.ipynb #d942eab3
+# %% ../../nbs/library/engine/notes.ipynb #52ad7f90
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid)($|[^a-z]))|[a-z](Id|ID)$|^ID[a-z]")
 _SENTINELS = [-9999, -999, -99, -1, 0, 99, 999, 1000, 9999, 99999]
 _PAIRS = 1000
@@ -55,6 +55,10 @@ def integer_date_format(numbers: NDArray[np.float64]) -> str | None:
 
 def _sentinel(numbers: NDArray[np.float64]) -> str | None:
     "A round value at one end of the column that is common, and far more so than its neighbour."
+    if not any(
+        end in _SENTINELS and np.mean(numbers == end) > 0.01 for end in (numbers.min(), numbers.max())
+    ):
+        return None
     values, counts = np.unique(numbers, return_counts=True)
     for end, inner in [(0, slice(1, 11)), (-1, slice(-11, -1))] if len(values) > 15 else []:
         share = counts[end] / len(numbers)
@@ -80,7 +84,7 @@ def value_summary(column: Column) -> str:
 
 def column_notes(columns: list[Column]) -> list[str]:
     "A short note for each column, empty where nothing stands out."
-    table = np.array([pd.factorize(column.values)[0] for column in columns], dtype=np.int32)
+    table = np.array([column.places for column in columns], dtype=np.int32)
     return [_note(column, places, table) for column, places in zip(columns, table)]
 
 
