@@ -23,7 +23,7 @@ from .engine.split_views import Drawing, render_dot, split_view
 # %% auto #0
 __all__ = ['Split', 'best_split', 'draw_tree', 'render_view', 'draw_splits']
 
-# %% ../nbs/chapters/03_trees.ipynb #fd2e0a40
+# %% ../nbs/chapters/03_trees.ipynb #d125e953
 @dataclass(frozen=True)
 class Split:
     "Rows with `column <= threshold` go left. `gain` is the fall in the sum of squared errors."

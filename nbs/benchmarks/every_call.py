@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from harness import added_memory
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -16,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tabcourse import (
     boosting,
+    compete,
     embeddings,
     extrapolation,
     features,
@@ -140,6 +146,7 @@ def calls(shape: tuple[int, int, int, int], folder: Path) -> dict[str, Callable[
         "rank_interactions": lambda: features.rank_interactions(booster),
         "network, fit": lambda: network.fit(X, y),
         "network, predict": lambda: network.predict(X),
+        "network, contributions of a row": lambda: interpret.contributions(network, X[:1], background=X, **label),
         "plot_embedding": lambda: _drawn(embeddings.plot_embedding, network, "shop"),
         "EmbeddingEncoder": lambda: embeddings.EmbeddingEncoder(network).fit_transform(X, y),
         "LexicalEncoder": lambda: features.LexicalEncoder().fit_transform(X),
@@ -149,6 +156,20 @@ def calls(shape: tuple[int, int, int, int], folder: Path) -> dict[str, Callable[
         "Stack": lambda: stacking.Stack([{"forest": model, "linear": linear}, {"top": line}], cv=2).fit(X, y),
         "MedianBlend": lambda: stacking.MedianBlend().fit(guesses, y).predict(guesses),
         "PowerCorrection": lambda: stacking.PowerCorrection().fit(guesses, y).predict(guesses),
+        "solve, given 10 s": lambda: compete.solve(X.assign(y=y), "y", "log_loss" if classes else "rmse", 10),
         "exact_match": lambda: histories.exact_match(X[pair], X[pair]),
         "cut_histories": lambda: histories.cut_histories(X, "shop", early),
     }  # fmt: skip
+
+
+def measured(name: str) -> pd.DataFrame:
+    "The seconds and the added megabytes of each call on one of the `SHAPES`, once all code is loaded and compiled."
+    rows = {}
+    with TemporaryDirectory() as folder, redirect_stdout(StringIO()):
+        for job, call in calls((3000, 10, 20, min(SHAPES[name][3], 3)), Path(folder)).items():
+            if "solve" not in job:
+                call()
+        for job, call in calls(SHAPES[name], Path(folder)).items():
+            started, megabytes = perf_counter(), added_memory(call)
+            rows[job] = {"seconds": perf_counter() - started, "MB": max(megabytes, 0)}
+    return pd.DataFrame(rows).T

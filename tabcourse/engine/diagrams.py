@@ -22,9 +22,9 @@ from .text import number_text, short_text
 from .walking import tree_nodes
 
 # %% auto #0
-__all__ = ['MAX_ENDS', 'Box', 'lay_out', 'draw_boxes']
+__all__ = ['MAX_ENDS', 'Box', 'refuse_crowded', 'lay_out', 'draw_boxes']
 
-# %% ../../nbs/library/engine/diagrams.ipynb #3fbaeb9e
+# %% ../../nbs/library/engine/diagrams.ipynb #65c8c9e5
 MAX_ENDS = 64
 
 
@@ -37,6 +37,14 @@ class Box:
     question: str = ""
     children: list[Box] = field(default_factory=list)
     x: float = 0
+
+
+def refuse_crowded(nodes: int) -> None:
+    "Raise if a drawing has grown past what can be read."
+    if nodes >= 2 * MAX_ENDS:
+        raise ValueError(
+            f"The drawing would have more than the limit of {MAX_ENDS} branch ends. Lower max_depth."
+        )
 
 
 def _has_seen_gaps(nodes: Any, feature: int) -> bool:
@@ -76,10 +84,7 @@ def lay_out(parts: Unwrapped, tree: Any, max_depth: int | None) -> list[Box]:
     while pending:
         box, reaching = pending.pop()
         boxes.append(box)
-        if len(boxes) >= 2 * MAX_ENDS:
-            raise ValueError(
-                f"The drawing would have more than the limit of {MAX_ENDS} branch ends. Lower max_depth."
-            )
+        refuse_crowded(len(boxes))
         node = nodes[box.node]
         if node["left_child"] < 0 or box.depth == max_depth:
             box.x, ends = ends, ends + 1

@@ -14,9 +14,9 @@ from .compiling import compiled, inlined, signed, unsigned
 from .lanes import prefetch
 
 # %% auto #0
-__all__ = ['tree_nodes', 'goes_left', 'next_node', 'next_step', 'asked_by', 'packed', 'find_leaves', 'predict_tree']
+__all__ = ['tree_nodes', 'set_nodes', 'goes_left', 'next_node', 'next_step', 'asked_by', 'packed', 'find_leaves', 'predict_tree']
 
-# %% ../../nbs/library/engine/walking.ipynb #16613a1c
+# %% ../../nbs/library/engine/walking.ipynb #2d84b4d0
 def tree_nodes(tree: Any) -> NDArray[Any]:
     "The nodes of a fitted scikit-learn tree, without copying them."
     if getattr(tree, "is_categorical_", None) is not None:
@@ -25,6 +25,19 @@ def tree_nodes(tree: Any) -> NDArray[Any]:
             "Fit it on codes from TableEncoder."
         )
     return tree.tree_.__getstate__()["nodes"]
+
+
+def set_nodes(tree: Any, nodes: NDArray[Any], values: NDArray[np.float64], depth: int) -> None:
+    "Give a fitted tree a new structure. The old one supplies whatever else this version of scikit-learn wants."
+    tree_type, (features, _, *others), _ = tree.tree_.__reduce__()
+    tree.tree_ = tree_type(features, np.array([values.shape[2]], np.intp), *others)
+    state = {
+        "max_depth": depth,
+        "node_count": len(nodes),
+        "nodes": nodes,
+        "values": np.ascontiguousarray(values),
+    }
+    tree.tree_.__setstate__(state)
 
 # %% ../../nbs/library/engine/walking.ipynb #1ea00aff
 _BLOCK = 256
