@@ -1,5 +1,6 @@
 "Requests that would exhaust a machine are refused, and Ctrl-C leaves nothing running."
 
+import gc
 import signal
 import subprocess
 import sys
@@ -92,9 +93,17 @@ LONG_FITS = {
 }
 
 
+@pytest.fixture
+def no_garbage_collection():
+    "Hypothesis runs a callback at each collection, and Python drops a KeyboardInterrupt that lands in it."
+    gc.disable()
+    yield
+    gc.enable()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it signals a thread")
 @pytest.mark.parametrize("name", LONG_FITS)
-def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(name, random):
+def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(name, random, no_garbage_collection):
     X = pd.DataFrame(random.normal(size=(60_000, 8)))
     y = np.sin(X).prod(axis=1) + X[0] * X[1]
     if name == "network":  # so that Ctrl-C does not land in the import

@@ -173,7 +173,7 @@ def test_bad_input_is_named(table, change, options, message):
 def racing_clock(monkeypatch):
     "Each look at the clock takes a second, so that no test depends on the machine's speed."
     ticks = itertools.count()
-    for module in ("deadlines", "forest", "histogram_boosting"):
+    for module in ("deadlines", "histogram_boosting"):
         monkeypatch.setattr(f"tabcourse.engine.{module}.time", lambda: next(ticks))
     return ticks
 
