@@ -156,7 +156,7 @@ def calls(shape: tuple[int, int, int, int], folder: Path) -> dict[str, Callable[
         "Stack": lambda: stacking.Stack([{"forest": model, "linear": linear}, {"top": line}], cv=2).fit(X, y),
         "MedianBlend": lambda: stacking.MedianBlend().fit(guesses, y).predict(guesses),
         "PowerCorrection": lambda: stacking.PowerCorrection().fit(guesses, y).predict(guesses),
-        "solve, given 10 s": lambda: compete.solve(X.assign(y=y), "y", "log_loss" if classes else "rmse", 10),
+        "solve, given 10 s, or 30 for classes": lambda: compete.solve(X.assign(y=y), "y", "log_loss" if classes else "rmse", 30 if classes else 10),
         "exact_match": lambda: histories.exact_match(X[pair], X[pair]),
         "cut_histories": lambda: histories.cut_histories(X, "shop", early),
     }  # fmt: skip
