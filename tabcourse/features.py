@@ -148,7 +148,7 @@ class ClusterDistances(AddsColumns):
         checks.refuse_past(checks.MAX_DENSE_CELLS // 2, "cells", size, "A column for each cluster", fix)
         self.space_ = NumberSpace(frame, self.columns)
         points = self.space_(frame.take(at_most(frame, 100_000, self.random_state)))
-        clusters = min(self.n_clusters, len(np.unique(points, axis=0)))
+        clusters = min(self.n_clusters, len(pd.DataFrame(points).drop_duplicates()))
         self.clusters_ = (
             KMeans(clusters, random_state=self.random_state).set_output(transform="default").fit(points)
         )

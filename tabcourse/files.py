@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import csv
 import lzma
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection
@@ -24,6 +23,7 @@ from numpy.typing import ArrayLike
 from .engine import checks
 from .engine.cells import typed_table
 from .engine.layouts import sheet_cells, text_cells, unpacked
+from .engine.storage import drafting
 from .engine.submissions import aligned
 
 # %% auto #0
@@ -107,8 +107,6 @@ def write_submission(
             raise ValueError("path is the sample itself. Write to another file, such as 'submission.csv'.")
         sample = read_table(sample, footer_rows=0, serial_dates=False)
     submission = aligned(predictions, checks.as_frame(sample, "sample"), ids, probabilities)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-        _write_csv(submission, Path(drafts, path.name))
-        Path(drafts, path.name).replace(path)
+    with drafting(path) as draft:
+        _write_csv(submission, draft)
     return submission

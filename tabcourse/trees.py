@@ -42,18 +42,18 @@ def best_split(X: pd.DataFrame, y: ArrayLike, min_samples_leaf: int = 1) -> Spli
     if target.min() == target.max():
         return None
     residuals = target - target.mean()
-    n_left = np.arange(1.0, len(X))  # a cut after the first row, the second, ...
-    n_right = len(X) - n_left
     best = None
     for column, values in zip(X.columns, complete_matrix(X).T):
-        order = np.argsort(values, kind="stable")
-        ordered, left_sum = values[order], np.cumsum(residuals[order])[:-1]
-        gains = left_sum**2 / n_left + left_sum**2 / n_right
-        allowed = (ordered[:-1] < ordered[1:]) & (np.minimum(n_left, n_right) >= min_samples_leaf)
-        if allowed.any():
-            cut = np.argmax(np.where(allowed, gains, -1))
-            if best is None or gains[cut] > best.gain:
-                best = Split(column, float(ordered[cut] + ordered[cut + 1]) / 2, float(gains[cut]))
+        order = np.argsort(values)
+        ordered = values[order]
+        n_left = 1 + np.flatnonzero(ordered[:-1] < ordered[1:])  # a cut must fall between unequal values
+        n_left = n_left[np.minimum(n_left, len(X) - n_left) >= min_samples_leaf]
+        if len(n_left):
+            left_sum = np.cumsum(residuals[order])[n_left - 1]
+            gains = left_sum**2 / n_left + left_sum**2 / (len(X) - n_left)
+            if best is None or gains.max() > best.gain:
+                cut = n_left[gains.argmax()]
+                best = Split(column, float(ordered[cut - 1] + ordered[cut]) / 2, float(gains.max()))
     return best
 
 # %% ../nbs/chapters/03_trees.ipynb #c4f62486

@@ -105,3 +105,14 @@ def test_explorer_redraws_when_a_slider_moves(models, monkeypatch):
     area.index = len(area.options) - 1
     area.index = start
     assert pictures[0].startswith(b"\x89PNG") and pictures[0] == pictures[2] != pictures[1]
+
+
+@pytest.mark.parametrize("unknown", [-999, 9999])
+def test_a_value_far_from_the_rest_gets_a_line_and_leaves_the_axis_to_them(random, unknown):
+    X = pd.DataFrame({"days": np.where(random.random(500) < 0.3, unknown, random.integers(20, size=500))})
+    model = ForestRegressor(5, random_state=0).fit(X, X["days"].replace(unknown, 50))
+    ax = plot_partial_dependence(model, X, "days")
+    [line] = [line for line in ax.lines if line.get_label() == f"Average at {unknown}"]
+    assert list(line.get_ydata()) == [50, 50] and ax.get_ylim()[1] > 50
+    assert -2 < ax.get_xlim()[0] < 0 and 19 < ax.get_xlim()[1] < 21
+    assert len(plot_partial_dependence(model, X[X["days"] != unknown], "days", curves=0).lines) == 1

@@ -111,6 +111,7 @@ def test_values(read, content, expected):
         ("shop,n\nCafé,1\n".encode("cp1252"), "not utf-8 text", {"encoding": "cp1252"}),
         ("shop\tn\nEly\t1\n".encode("utf-16"), "not utf-8 text", {"encoding": "utf-16"}),
         ("a,b\nm,kg\n1,2\n3,4\n5,6\n", "units or a second header", {"header_row": 2}),
+        ("id,a,b\n,-,$\n1,2,3\n2,4,5\n3,6,7\n", "units or a second header", None),
         ("a,b\n1,2\na,b\n3,4\n", "header appears again", None),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "a row has 2: '7,8'", None),
         ("a,b\n1,2\n3,4\n5,6,7\n", "a row has 3", None),

@@ -76,6 +76,7 @@ def test_monotone_constraints_follow_raw_columns(table, signs):
     assert partial_dependence(model, X, "a").average.diff().max() <= 1e-9
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_booster_options_win_or_are_refused(table):
     for name in ("lambda", "reg_lambda"):
         assert BoostedRegressor(n_estimators=30, options={name: 1e6}).fit(*table).score(*table) < 0.1

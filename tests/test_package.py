@@ -52,7 +52,8 @@ def test_imports_point_one_way():
             node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)
         ]
         from_the_top = {node.module for node in imports if node.level == name.count(".") + 1}
-        assert not from_the_top & set(later), name
+        in_full = {node.module.removeprefix("tabcourse.") for node in imports if node.level == 0}
+        assert not (from_the_top | in_full) & set(later), name
 
 
 @pytest.mark.parametrize("has_user_cache", [True, False])

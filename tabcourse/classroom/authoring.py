@@ -16,7 +16,7 @@ from .checkout import nbdev_command, run_in
 from .editions import KERNEL
 from .kernels import this_python
 from .lessons import CourseError, directives_of, is_verdict, source_of
-from .storage import write_whole
+from ..engine.storage import write_whole
 from ..resources import import_extra
 
 # %% auto #0

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from .lessons import CourseError
-from .storage import write_whole
+from ..engine.storage import write_whole
 from ..resources import package_folder
 
 # %% auto #0

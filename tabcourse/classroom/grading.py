@@ -15,7 +15,7 @@ from typing import Any
 from .lessons import CourseError, Lesson, chosen_lessons, lessons
 from .marks import STATUSES, Marks, mark_students, printable
 from .roster import class_in
-from .storage import write_whole
+from ..engine.storage import write_whole
 
 # %% auto #0
 __all__ = ['grade']

@@ -78,7 +78,8 @@ def _refuse_second_header(texts: dict[str, Any], readings: dict[str, dict[str, A
         and not any_match(cells[:1], r"^\d+$")
         and number_readings(cells[1:])
     ]
-    if spoiled and len(spoiled) >= sum(map(bool, readings.values())):
+    starting_with_a_number = sum(any(column[0].is_valid for column in r.values()) for r in readings.values())
+    if spoiled and len(spoiled) >= starting_with_a_number:
         found = [texts[name][0].as_py() for name in spoiled]
         raise ValueError(
             f"The first row has {listed(found, 4)} above columns of numbers, so it looks like units or a second header. "

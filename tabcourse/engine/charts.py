@@ -5,6 +5,7 @@
 # %% ../../nbs/library/engine/charts.ipynb #3ff28662
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -51,6 +52,14 @@ def _place_on(axis: Any, grid: Grid) -> NDArray[Any]:
     return grid.labels.to_numpy()
 
 # %% ../../nbs/library/engine/charts.ipynb #881e977e
+def _far_end(grid: Grid) -> int | None:
+    "The position of a first or last number whose distance from the next is nine tenths of the whole range."
+    if len(grid.labels) < 5 or grid.labels.dtype.kind not in "iuf" or not grid.labels.is_monotonic_increasing:
+        return None
+    steps = np.diff(grid.labels.to_numpy(float))
+    return next((end for end in (0, -1) if steps[end] > 0.9 * steps.sum()), None)
+
+
 def draw_curves(
     ax: Axes,
     grid: Grid,
@@ -60,6 +69,10 @@ def draw_curves(
     ylabel: str,
 ) -> Axes:
     "The average of `individual`, its first few rows, and the density of the data."
+    if (end := _far_end(grid)) is not None:
+        label = f"Average at {number_text(grid.labels[end])}"
+        ax.axhline(individual[:, end].mean(), color="C2", linestyle="--", label=label)
+        grid, individual = replace(grid, labels=grid.labels.delete(end)), np.delete(individual, end, axis=1)
     x, shown = _place_on(ax.xaxis, grid), individual[:curves]
     lines = ax.plot(x, shown.T, color="C0", alpha=0.25, linewidth=0.7) if len(shown) else []
     for line in lines[:1]:

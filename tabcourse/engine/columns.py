@@ -302,6 +302,7 @@ def median(numbers: NDArray[np.float64]) -> float:
     return float(parted[half] if len(numbers) % 2 else (parted[half] + parted[:half].max()) / 2)
 
 
+@np.errstate(over="ignore")  # numbers beyond float32 are refused later, by name
 def float32_offset(numbers: NDArray[np.float64]) -> float:
     "What to subtract so that float32 keeps more of `numbers` apart, or 0 if that would gain little."
     if np.array_equal(numbers.astype(np.float32), numbers):
