@@ -20,7 +20,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
 from . import checks
-from .binning import bin_columns
+from .binning import Binned, bin_columns
 from .deadlines import deadline
 from .growing import Grower, Rules
 from .threads import by_row_blocks, in_threads, with_progress
@@ -141,11 +141,13 @@ class BinnedForest(BaseEstimator):
             )
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators).tolist()
         self.estimator_, self.n_outputs_ = self.estimator, 1
-        self.estimators_ = kept + self._grow_trees(matrix, target, weight, seeds[len(kept) :])
+        table = bin_columns(matrix, self.n_jobs)
+        del matrix  # often a copy, and twice the size of the bins
+        self.estimators_ = kept + self._grow_trees(table, target, weight, seeds[len(kept) :])
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
             self.__dict__.pop(name, None)
         if self.oob_score:
-            self._score_out_of_bag(matrix, target)
+            self._score_out_of_bag(checks.feature_matrix(frame), target)
 
     def _read_target(
         self, y: ArrayLike, rows: Any, weight: NDArray[Any]
@@ -184,15 +186,16 @@ class BinnedForest(BaseEstimator):
         return [self._sample(tree.random_state) for tree in self.estimators_]
 
     def _grow_trees(
-        self, X: NDArray[Any], target: NDArray[Any], weight: NDArray[Any], seeds: list[int]
+        self, table: Binned, target: NDArray[Any], weight: NDArray[Any], seeds: list[int]
     ) -> list[Any]:
-        rules = _rules(self, len(X), X.shape[1], getattr(self, "n_classes_", 0))
-        leaves = min(len(X) // rules.min_leaf_rows, rules.max_leaves, 2 ** min(rules.max_depth, 40))
+        n_rows, n_columns = table.bins.shape
+        rules = _rules(self, n_rows, n_columns, getattr(self, "n_classes_", 0))
+        leaves = min(n_rows // rules.min_leaf_rows, rules.max_leaves, 2 ** min(rules.max_depth, 40))
         _refuse_huge(
             f"A tree of up to {leaves:,} leaves and {rules.n_classes:,} classes",
             16 * leaves * rules.n_classes,
         )
-        table, make_tree, thread = bin_columns(X, self.n_jobs), _TreeMaker(self, rules), threading.local()
+        make_tree, thread = _TreeMaker(self, rules), threading.local()
 
         end = deadline()
 
@@ -201,7 +204,7 @@ class BinnedForest(BaseEstimator):
                 return None
             if not hasattr(thread, "grower"):
                 thread.grower = Grower(table, target, rules, make_tree.blanks)
-            drawn = weight * np.bincount(self._sample(seed), minlength=len(X))
+            drawn = weight * np.bincount(self._sample(seed), minlength=n_rows)
             if getattr(self, "class_weight", None) == "balanced_subsample":
                 drawn = _balanced(drawn, target.astype(np.intp))
             nodes, values, depth = thread.grower.grow(drawn, seed)
