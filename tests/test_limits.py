@@ -14,6 +14,7 @@ from joblib import parallel_config
 
 from tabcourse.boosting import BoostedRegressor
 from tabcourse.compete import Solver
+from tabcourse.engine.threads import in_threads
 from tabcourse.forests import ForestRegressor
 from tabcourse.tuning import tune
 from tabcourse.validation import cross_predict
@@ -121,3 +122,15 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(name, random, no_gar
         thread.join(max(give_up - time.time(), 0))
     assert not any(thread.is_alive() for thread in started)
     assert cross_predict(ForestRegressor(3), X[:500], X[0][:500].rename("y"), cv=2).scores.max() < 0.3
+
+
+def test_ctrl_c_while_work_is_being_queued_drops_the_queue():
+    class Interrupted(list):
+        def __iter__(self):
+            yield from self[:]
+            raise KeyboardInterrupt
+
+    done = []
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(lambda item: done.append(time.sleep(0.1)), Interrupted(range(200)), 2))
+    assert len(done) < 200

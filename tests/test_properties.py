@@ -5,7 +5,7 @@ import string
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from sklearn.model_selection import KFold
@@ -67,6 +67,7 @@ def test_numbered_levels_are_coded_in_the_order_of_their_numbers(numbers):
 
 
 @given(with_gaps(CAPITALS), with_gaps(CAPITALS), TEXT_DTYPES)
+@example(["INF"], ["A", None], object)
 def test_a_lexical_code_spells_its_level_whatever_was_fitted(train, new, dtype):
     def spelled(code):
         return spelled((code - 1) // 26) + string.ascii_uppercase[(code - 1) % 26] if code else ""

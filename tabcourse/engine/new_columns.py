@@ -43,7 +43,9 @@ def letter_columns(frame: pd.DataFrame, columns: Any) -> list[Hashable]:
     names = list(frame.columns) if columns is None else by_name(frame, columns)
     checks.require_columns(frame, names)
     read = [Column(frame[name]) for name in names]
-    found = [column.name for column in read if column.kind == "category" and are_letters(column.texts[1])]
+    # Not only categories: text such as INF can pass for a number.
+    text = [c for c in read if c.values.dtype.kind not in "biufm" and c.kind in ("category", "number")]
+    found = [column.name for column in text if are_letters(column.texts[1])]
     for column in read if columns is not None else []:
         if column.name not in found and column.kind != "empty":
             odd = [level for level in column.texts[1] if not are_letters([level])]

@@ -30,8 +30,11 @@ def in_threads(
     if threads <= 1:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)  # map cancels nothing if it is stopped while still queueing
 
 
 def by_row_blocks(work: Callable[[slice], NDArray[Any]], n_rows: int, n_jobs: int | None) -> NDArray[Any]:
