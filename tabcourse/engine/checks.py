@@ -221,6 +221,7 @@ def fit_on_raw(model: Any, X: Any, y: Any, **options: Any) -> Any:
         ) from error
 
 
+@np.errstate(over="ignore")
 def refuse_blurred_columns(frame: pd.DataFrame, matrix: NDArray[np.float32]) -> None:
     "Raise if float32 has merged most of a column's values, and left only a few."
     low, high = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
