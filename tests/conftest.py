@@ -61,8 +61,9 @@ def lab_server(tmp_path):
         for _ in range(600):
             time.sleep(0.1)
             assert server.poll() is None
-            if list(home.glob("jpserver-*.html")):
-                break
+            with socket.socket() as probe:  # Jupyter writes its files before it listens
+                if list(home.glob("jpserver-*.html")) and probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
         yield json.loads(next(home.glob("jpserver-*.json")).read_text())
     finally:
         server.terminate()
